@@ -1,0 +1,1 @@
+"""Questions asked of statements: accesses, regions, dependence, well-formedness."""

@@ -1,0 +1,1 @@
+"""Integer reasoning: the canonical index form, bounds, proofs and simplification."""

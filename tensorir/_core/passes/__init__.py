@@ -1,0 +1,1 @@
+"""Lowering passes, each a function from PrimFunc to PrimFunc."""

@@ -1,0 +1,1 @@
+"""The state of a schedule and the rewrites behind its primitives."""
