@@ -59,6 +59,8 @@ from tensorir._core.ir.nodes import (
     While,
 )
 from tensorir._core.ir.nodes import Expr as PrimExpr
+from tensorir.tir import op
+from tensorir.tir.op import *  # noqa: F403
 
 __all__ = [
     "EQ",
@@ -119,3 +121,4 @@ __all__ = [
     "While",
     "decl_buffer",
 ]
+__all__ += op.__all__
