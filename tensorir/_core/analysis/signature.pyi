@@ -1,0 +1,3 @@
+from tensorir._core.ir.nodes import PrimFunc, Var
+
+def shape_variables(func: PrimFunc) -> list[Var]: ...
