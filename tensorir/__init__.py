@@ -2,6 +2,7 @@
 
 from tensorir import ir, tir
 from tensorir._core.errors import InternalError, TensorIRError
+from tensorir.interpreter import interpret
 from tensorir.ir import IRModule
 
-__all__ = ["IRModule", "InternalError", "TensorIRError", "ir", "tir"]
+__all__ = ["IRModule", "InternalError", "TensorIRError", "interpret", "ir", "tir"]
