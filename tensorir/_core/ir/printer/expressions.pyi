@@ -1,0 +1,1 @@
+ITER_TYPES: tuple[str, ...]
