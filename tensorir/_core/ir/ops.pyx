@@ -104,6 +104,8 @@ cdef int check_special(Op op, Call call, Expr first) except -1:
         raise IRValueError(f"checked can raise {', '.join(RUNTIME_ERRORS)}")
     elif op.signature == "F>c" and call.dtype.lanes != first.dtype.lanes:
         raise IRTypeError(f"{op.short_name} of {first.dtype} cannot give {call.dtype}")
+    elif op.short_name == "pow" and call.dtype.is_signed:
+        call.flags |= MAY_FAIL  # on a negative exponent
     return 0
 
 

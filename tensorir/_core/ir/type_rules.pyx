@@ -72,6 +72,12 @@ cdef DataType accessed_type(Node node, Buffer buffer, tuple indices, Expr predic
     return buffer.dtype.with_lanes(lanes)
 
 
+cdef inline void mark_half(Node node, DataType dtype) noexcept:
+    """Arithmetic in a 16-bit float is expanded into a formula, as a maths function is."""
+    if dtype.is_float and dtype.bits == 16:
+        node.flags |= HAS_MATH
+
+
 # ---- Expressions
 
 
@@ -113,6 +119,8 @@ cdef int cast_rule(Cast node) except -1:
     )
     if not keeps_value:
         node.flags |= IS_DATA
+    mark_half(node, source)
+    mark_half(node, target)
     return 0
 
 
@@ -132,6 +140,7 @@ cdef int arithmetic_rule(Binary node) except -1:
             node.flags |= MAY_FAIL
     elif divides and node.tag != DIV:
         node.flags |= HAS_MATH
+    mark_half(node, dtype)
     return 0
 
 
@@ -140,6 +149,7 @@ cdef int comparison_rule(Binary node) except -1:
     if node.a.dtype is VOID or (node.a.dtype.is_handle and node.tag > NOT_EQUAL):
         raise IRTypeError(f"{type(node).__name__} is not defined on {node.a.dtype}")
     node.dtype = BOOL.with_lanes(node.a.dtype.lanes)
+    mark_half(node, node.a.dtype)
     return 0
 
 
@@ -226,6 +236,8 @@ cdef int let_rule(Let node) except -1:
 
 cdef int call_rule(Call node) except -1:
     if type(node.op) is Op:
+        if node.args and (<Op>node.op).signature.startswith("F"):
+            mark_half(node, (<Expr>node.args[0]).dtype)
         return (<Op>node.op).check(node)
     node.flags |= HAS_EFFECT | IS_DATA
     node.kinds |= 1ULL << GLOBAL_VAR
