@@ -54,7 +54,7 @@ FITS = [
     Fit("LOG1P", "log(1 + f) / f", lambda f: mp.log1p(f) / f, (-0.25, 0.5), {32: 8}),
     Fit("ATANH", "atanh(s) / s, in s^2", odd(mp.atanh), (0, 0.04), {64: 7}),
     Fit("SIN", "sin(r) / r, in r^2", odd(mp.sin), (0, QUARTER_PI**2), {32: 3}),
-    Fit("COS", "cos(r), in r^2", lambda z: mp.cos(mp.sqrt(z)), (0, QUARTER_PI**2), {32: 4}),
+    Fit("COS", "cos(r), in r^2", lambda z: mp.cos(mp.sqrt(z)), (0, QUARTER_PI**2), {32: 3}),
     Fit(
         "ERF_NEAR",
         "erf(x) / x - 1, in x^2",
@@ -75,6 +75,7 @@ FITS = [
     ),
     Fit("SHORT_EXP2", "2^r", lambda r: 2**r, (-0.5, 0.5), {64: 6}),
     Fit("SHORT_ATANH", "atanh(s) / s, in s^2", odd(mp.atanh), (0, 0.04), {64: 4}),
+    Fit("SHORT_TAN", "tan(r) / r, in r^2", odd(mp.tan), (0, QUARTER_PI**2), {64: 6}),
     Fit("SHORT_ATAN", "atan(q) / q, in q^2", odd(mp.atan), (0, 1), {64: 9}),
 ]
 

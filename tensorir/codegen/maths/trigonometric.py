@@ -2,7 +2,7 @@
 
 from tensorir._core.ir.nodes import Expr
 from tensorir._core.ir.operators import if_then_else, where
-from tensorir.codegen.maths.coefficients import COS, SIN
+from tensorir.codegen.maths.coefficients import COS, SHORT_TAN, SIN
 from tensorir.codegen.maths.floats import (
     PI,
     convert,
@@ -22,34 +22,34 @@ _LARGEST_REDUCED = 2.0**17
 
 
 def sin(target: Target, x: Expr) -> Expr:
-    quadrant, sine, cosine = _reduce(target, x)
-    return _unless_huge("sin", x, _sine_in(quadrant, sine, cosine))
+    return _unless_huge("sin", x, _turned_sine(target, x, quarters=0))
 
 
 def cos(target: Target, x: Expr) -> Expr:
-    quadrant, sine, cosine = _reduce(target, x)
-    return _unless_huge("cos", x, _sine_in(quadrant + 1, sine, cosine))
+    return _unless_huge("cos", x, _turned_sine(target, x, quarters=1))
 
 
 def tan(target: Target, x: Expr) -> Expr:
-    quadrant, sine, cosine = _reduce(target, x)
-    is_even = (quadrant & 1) == 0
-    return _unless_huge("tan", x, where(is_even, sine, cosine) / where(is_even, cosine, -sine))
+    """In float64, since the slope magnifies the error of r."""
+    n = round_product(x, float(2 / PI))
+    r = _wide_remainder(x, n.value)
+    tangent = convert("float32", r * polynomial(r * r, SHORT_TAN))
+    return _unless_huge("tan", x, where((n.bits & 1) == 0, tangent, -1.0 / tangent))
 
 
-def _reduce(target: Target, x: Expr) -> tuple[Expr, Expr, Expr]:
-    """An integer whose low bits are those of n, then sin(r) and cos(r)."""
+def _wide_remainder(x: Expr, n: Expr) -> Expr:
+    return take_multiple(convert("float64", x), convert("float64", n), _FLOAT64_PIECES)
+
+
+def _turned_sine(target: Target, x: Expr, quarters: int) -> Expr:
+    """sin(x + quarters * pi / 2). The sine and cosine of one x share all but the last steps."""
     n = round_product(x, float(2 / PI))
     if target.has_fma:
         r = take_multiple(x, n.value, _FUSED_PIECES)
     else:
-        wide = take_multiple(convert("float64", x), convert("float64", n.value), _FLOAT64_PIECES)
-        r = convert("float32", wide)
-    return n.bits, r * polynomial(r * r, SIN), polynomial(r * r, COS)
-
-
-def _sine_in(quadrant: Expr, sine: Expr, cosine: Expr) -> Expr:
-    unsigned = where((quadrant & 1) == 0, sine, cosine)
+        r = convert("float32", _wide_remainder(x, n.value))
+    quadrant = n.bits + quarters
+    unsigned = where((quadrant & 1) == 0, r * polynomial(r * r, SIN), polynomial(r * r, COS))
     return from_bits(to_bits(unsigned) ^ ((quadrant & 2) << 30))
 
 
