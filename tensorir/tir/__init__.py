@@ -59,7 +59,7 @@ from tensorir._core.ir.nodes import (
     While,
 )
 from tensorir._core.ir.nodes import Expr as PrimExpr
-from tensorir.tir import op
+from tensorir.tir import analysis, op, stmt_functor
 from tensorir.tir.op import *  # noqa: F403
 
 __all__ = [
@@ -119,6 +119,8 @@ __all__ = [
     "Sub",
     "Var",
     "While",
+    "analysis",
     "decl_buffer",
+    "stmt_functor",
 ]
 __all__ += op.__all__
