@@ -3,7 +3,6 @@
 from libc.limits cimport LLONG_MAX
 from libc.math cimport INFINITY, copysign, fabs, frexp, isfinite, ldexp, nearbyint
 
-import ml_dtypes
 import numpy
 
 from tensorir._core.errors import IRTypeError, LimitError
@@ -42,6 +41,7 @@ cdef class DataType(str):
     def numpy(self):
         """The NumPy dtype of one lane."""
         if self.code == CODE_BFLOAT:
+            import ml_dtypes  # which can take most of a second
             return numpy.dtype(ml_dtypes.bfloat16)
         return numpy.dtype("uintp" if self.is_handle else str(self.element))
 

@@ -14,7 +14,6 @@ from tensorir._core.ir.ops cimport *
 
 import math
 
-import ml_dtypes
 import numpy
 
 from tensorir._core.errors import DivisionByZeroError, IRTypeError, IRValueError
@@ -423,5 +422,7 @@ def max_value(dtype):
     """The highest finite value of a type."""
     cdef DataType wanted = as_dtype(dtype)
     if wanted.is_float:
-        return const(float(ml_dtypes.finfo(wanted.numpy).max), wanted)
+        if wanted.element == "bfloat16":
+            return const(float.fromhex("0x1.fep127"), wanted)
+        return const(float(numpy.finfo(wanted.numpy).max), wanted)
     return const((1 << <object>(wanted.bits - wanted.is_signed)) - 1, wanted)
