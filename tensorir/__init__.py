@@ -1,8 +1,21 @@
 """A tensor compiler that is sound, fast without tuning, and instant."""
 
+from importlib import import_module
+from typing import Any
+
 from tensorir import ir, tir
 from tensorir._core.errors import InternalError, TensorIRError
+from tensorir._core.version import __version__ as __version__
 from tensorir.interpreter import interpret
 from tensorir.ir import IRModule
 
 __all__ = ["IRModule", "InternalError", "TensorIRError", "interpret", "ir", "tir"]
+
+_DRIVER_MODULES = {"build": "build", "lower": "lower", "Kernel": "kernel", "load": "kernel"}
+
+
+def __getattr__(name: str) -> Any:
+    """The driver is imported on first use."""
+    if name not in _DRIVER_MODULES:
+        raise AttributeError(f"module 'tensorir' has no attribute {name!r}")
+    return getattr(import_module(f"tensorir.driver.{_DRIVER_MODULES[name]}"), name)

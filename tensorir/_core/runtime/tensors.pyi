@@ -1,0 +1,6 @@
+from typing import Any
+
+import numpy as np
+
+def is_torch(value: object) -> bool: ...
+def as_array(value: Any, is_output: bool) -> np.ndarray: ...

@@ -1,0 +1,1 @@
+"""From LLVM text to machine code that is ready to run."""

@@ -1,0 +1,68 @@
+"""Runs LLVM's back end on the emitter's text."""
+
+import functools
+from typing import Any
+
+from tensorir import _llvm
+from tensorir._core.errors import InternalError
+from tensorir._core.ir.stack import run_on_deep_stack
+from tensorir.target import Target
+
+# The emitter has vectorised and hoisted already. Level 0 would keep every value in memory.
+BACK_END_LEVEL = 1
+
+# LLVM recurses along chains of instructions, so a long text could overflow a small thread's stack.
+_SHALLOW_TEXT_LENGTH = 20_000
+
+
+def object_code(text: str, target: Target) -> bytes:
+    """A position-independent object file."""
+    return _run(text, target, "emit_object")
+
+
+def assembly(text: str, target: Target) -> str:
+    return _run(text, target, "emit_assembly")
+
+
+def _run(text: str, target: Target, method: str) -> Any:
+    if len(text) > _SHALLOW_TEXT_LENGTH:
+        return run_on_deep_stack(_compile, (text, target, method))
+    return _compile(text, target, method)
+
+
+def _compile(text: str, target: Target, method: str) -> Any:
+    llvm = _llvm.binding()
+    machine, preamble = _machine(target)
+    # A context never frees its types and constants, so each module gets its own.
+    with llvm.create_context() as context, _parse(preamble + text, context) as module:
+        _llvm.run_passes(module, machine, _promote_variables)
+        return getattr(machine, method)(module)
+
+
+def _parse(text: str, context: Any) -> Any:
+    module = None
+    try:
+        module = _llvm.binding().parse_assembly(text, context)
+        module.verify()  # the back end crashes on invalid IR
+    except RuntimeError as error:
+        if module is not None:
+            module.close()  # now, since it must not outlive its context
+        raise InternalError(f"LLVM rejects the generated code: {error}") from None
+    return module
+
+
+def _promote_variables(_builder: Any) -> Any:
+    manager = _llvm.binding().create_new_module_pass_manager()
+    manager.add_sroa_pass()
+    return manager
+
+
+@functools.lru_cache(maxsize=16)
+def _machine(target: Target) -> tuple[Any, str]:
+    """LLVM's target machine, and the lines that tie a module to it."""
+    family = _llvm.binding().Target.from_triple(target.triple)
+    machine = family.create_target_machine(
+        target.cpu, target.llvm_features, opt=BACK_END_LEVEL, reloc="pic", codemodel="small"
+    )
+    layout = machine.target_data
+    return machine, f'target triple = "{target.triple}"\ntarget datalayout = "{layout}"\n'

@@ -1,0 +1,1 @@
+"""Building, calling, saving and exporting kernels."""
