@@ -68,7 +68,8 @@ class Reducer:
             options.update(zip(("axis", "where", "init"), operands, strict=False))
             return self(expr, **options)
         if axis is None and operands and where is None and init is None:
-            return as_expr(functools.reduce(self._combine, (expr, *operands)))
+            operands = (expr, *operands)
+            return as_expr(functools.reduce(self._combine, operands))
         if axis is None or operands:
             raise IRTypeError(f"{self.__name__} takes either axis=... or two or more operands")
 
