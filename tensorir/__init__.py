@@ -15,7 +15,9 @@ _DRIVER_MODULES = {"build": "build", "lower": "lower", "Kernel": "kernel", "load
 
 
 def __getattr__(name: str) -> Any:
-    """The driver is imported on first use."""
+    """The driver and the operators are imported on first use."""
+    if name in ("te", "topi"):
+        return import_module(f"tensorir.{name}")
     if name not in _DRIVER_MODULES:
         raise AttributeError(f"module 'tensorir' has no attribute {name!r}")
     return getattr(import_module(f"tensorir.driver.{_DRIVER_MODULES[name]}"), name)
