@@ -49,8 +49,10 @@ def reducing(var: tir.Var, extent: Any, value: Any) -> tuple[tir.IterVar, Any]:
     return tir.IterVar(Range(extent), var, tir.IterVar.CommReduce), value
 
 
-def block(axes: list, body: tir.Stmt, where: Any = True, **fields: Any) -> tir.BlockRealize:
-    made = tir.Block([axis for axis, _ in axes], None, None, "block", body, **fields)
+def block(
+    axes: list, body: tir.Stmt, where: Any = True, name: str = "block", **fields: Any
+) -> tir.BlockRealize:
+    made = tir.Block([axis for axis, _ in axes], None, None, name, body, **fields)
     return tir.BlockRealize([value for _, value in axes], where, made)
 
 
