@@ -11,7 +11,7 @@ from tensorir._core.ir.dtype import as_dtype
 from tensorir._core.ir.nodes import Buffer, BufferStore, Evaluate, Expr, Node, Stmt, Var
 from tensorir._core.ir.operators import cast
 from tensorir._core.ir.traverse import find, renew_definitions, substitute
-from tensorir.te.operation import as_shape, tensors_read
+from tensorir._core.te.tracing import as_shape, tensors_read
 from tensorir.te.tensor import Operation, Requirement, Tensor
 
 if TYPE_CHECKING:
@@ -34,7 +34,7 @@ class ExternOp(Operation):
         results = [
             (shape, out.dtype) for shape, out in zip(shapes, output_placeholders, strict=True)
         ]
-        super().__init__(name, results, [*inputs, *tensors_read([body])], **options)
+        super().__init__(name, results, (*inputs, *tensors_read([body])), **options)
         self.inputs = tuple(inputs)
         self.input_placeholders = tuple(input_placeholders)
         self.output_placeholders = tuple(output_placeholders)

@@ -8,7 +8,7 @@ from typing import Any
 from tensorir._core.errors import IRTypeError, IRValueError
 from tensorir._core.ir.nodes import IntImm, ProducerLoad
 from tensorir._core.ir.traverse import find
-from tensorir.te.graph import stages_behind
+from tensorir._core.te.tracing import stages_behind
 from tensorir.te.operation import ComputeOp, PlaceholderOp
 from tensorir.te.tensor import Operation, Tensor
 
@@ -29,7 +29,7 @@ class ScanOp(Operation):
         inputs = [x for stage in cell for x in stage.input_tensors if x.op not in inside]
         results = [(state.shape, state.dtype) for state in state_placeholder]
         requires = [requirement for stage in cell for requirement in stage.requires]
-        super().__init__(name, results, [*init, *inputs], requires=requires, **options)
+        super().__init__(name, results, (*init, *inputs), requires=requires, **options)
         self.init = tuple(init)
         self.update = tuple(update)
         self.state_placeholder = tuple(state_placeholder)

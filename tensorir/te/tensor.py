@@ -6,22 +6,18 @@ import functools
 import operator
 import weakref
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextvars import ContextVar
 from importlib import import_module
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from tensorir._core.errors import IRTypeError, IRValueError
 from tensorir._core.ir.dtype import DataType
-from tensorir._core.ir.nodes import Expr, Operand, ProducerLoad
+from tensorir._core.ir.nodes import Expr, Operand
 from tensorir._core.ir.operators import is_operand
+from tensorir._core.te.tracing import element, in_stage_body
 
 if TYPE_CHECKING:
     from tensorir._core.ir.dtype import DTypeLike
     from tensorir._core.ir.nodes import ExprLike
-
-# True while the function given to `compute` runs. There an expression may use the stage's
-# indices, so indexing and arithmetic must give expressions and not new tensors.
-in_stage_body = ContextVar("in_stage_body", default=False)
 
 
 class Requirement(NamedTuple):
@@ -38,7 +34,7 @@ class Operation:
         self,
         name: str,
         results: Sequence[tuple[tuple[Expr, ...], DataType]],
-        input_tensors: Sequence[Tensor] = (),
+        input_tensors: tuple[Tensor, ...] = (),
         tag: str = "",
         attrs: Mapping[str, Any] | None = None,
         requires: Sequence[Requirement] = (),
@@ -47,9 +43,9 @@ class Operation:
             raise IRTypeError(f"a stage's name must be a string, not {type(name).__name__}")
         self.name = name
         self.tag = tag
-        self.attrs = dict(attrs or {})
+        self.attrs = dict(attrs) if attrs else {}
         self.requires = tuple(requires)
-        self.input_tensors = tuple(dict.fromkeys(input_tensors))
+        self.input_tensors = input_tensors
         self.num_outputs = len(results)
         self._results = results
         # Weak, since the collector cannot see through IR: it would free a chain of cycles at the
@@ -143,7 +139,7 @@ class Tensor:
     # ---- Elements and slices
 
     def __call__(self, *indices: ExprLike) -> Expr:
-        return ProducerLoad(self, indices)
+        return element(self, indices)
 
     def asobject(self) -> Expr:
         if self.shape:
@@ -156,9 +152,10 @@ class Tensor:
     def __getitem__(self, indices: Any) -> Any:
         indices = tuple(indices) if isinstance(indices, (tuple, list)) else (indices,)
         if all(map(_is_scalar, indices)):
+            is_whole = len(indices) == len(self.shape)
             if in_stage_body.get():
-                return TensorSlice(self, ())[indices]
-            if len(indices) == self.ndim:
+                return element(self, indices) if is_whole else TensorSlice(self, ())[indices]
+            if is_whole:
                 return self(*map(_from_end, indices, self.shape))
         return _topi().slicing.subscript(self, indices)
 

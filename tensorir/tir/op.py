@@ -63,6 +63,8 @@ indexmod = floormod
 
 
 def _in_one_type(operands: tuple[ExprLike, ...], as_floats: bool) -> list[Expr]:
+    if len(operands) == 1 and isinstance(operands[0], Expr) and operands[0].dtype.is_float:
+        return [operands[0]]
     # Literals come last, so that they take the type of the expressions, and come in unrounded.
     first, *rest = sorted(operands, key=lambda operand: type(operand) in (int, float))
     dtype = as_expr(first).dtype

@@ -14,7 +14,7 @@ from tensorir._core.ir import operators
 from tensorir._core.ir.nodes import Expr
 from tensorir.te import Tensor
 from tensorir.topi.precision import float_type, working_type
-from tensorir.topi.shapes import Checks, Size, as_list, broadcast_indices, shape_of, simplified
+from tensorir.topi.shapes import Checks, Size, as_list, read_broadcast, shape_of, simplified
 
 if TYPE_CHECKING:
     from tensorir._core.ir.nodes import ExprLike
@@ -46,9 +46,7 @@ def elementwise(function: Callable[..., Any], *operands: TensorLike, name: str =
     checks = Checks(name.removeprefix("T_"))
 
     def element(*i: Expr) -> Any:
-        return function(
-            *[x(*broadcast_indices(i, x.shape)) if isinstance(x, Tensor) else x for x in operands]
-        )
+        return function(*[read_broadcast(x, i) if isinstance(x, Tensor) else x for x in operands])
 
     return te.compute(checks.broadcast(*shapes), element, name, requires=checks)
 
@@ -147,7 +145,7 @@ def broadcast_to(data: Tensor, shape: Sequence[Size]) -> Tensor:
     checks.stretches_to(shape_of(data), target)
     return te.compute(
         target,
-        lambda *i: data(*broadcast_indices(i, data.shape)),
+        lambda *i: read_broadcast(data, i),
         "T_broadcast_to",
         requires=checks,
     )

@@ -14,10 +14,10 @@ from tensorir.topi.shapes import (
     Checks,
     Size,
     axis_number,
-    broadcast_indices,
     constant,
     exact,
     rank_of,
+    read_broadcast,
     replaced,
     shape_of,
 )
@@ -139,7 +139,7 @@ def adv_index(data: Tensor, indices: Sequence[Tensor]) -> Tensor:
     def element(*i: Expr) -> Expr:
         place = i[: len(places)]
         point = [
-            position_in(extent, index(*broadcast_indices(place, index.shape)), "adv_index")
+            position_in(extent, read_broadcast(index, place), "adv_index")
             for extent, index in zip(data.shape, indices, strict=False)
         ]
         return data(*point, *i[len(places) :])

@@ -20,6 +20,8 @@ Axes: TypeAlias = int | Sequence[int] | None
 
 def simplified(value: Any) -> Size:
     """An int if the value is constant."""
+    if type(value) is int:
+        return value
     if isinstance(value, Expr) and value.depth > 1:
         from tensorir._core.arith.simplify import simplify  # only symbolic shapes pay for it
 
@@ -141,27 +143,31 @@ def reduction_over(extents: Iterable[Size], name: str = "k") -> tuple[list[IterV
 
 def stretches(extent: Size) -> bool:
     """Whether the axis is broadcast: it is 1, or at most 1, as the slice `[:1]` of any axis is."""
-    if isinstance(extent, Expr) and extent.depth > 1:
-        return bool(simplified(extent <= 1) == 1)
-    return bool(extent == 1)
+    if isinstance(extent, IntImm):
+        return extent.value == 1
+    if isinstance(extent, int):
+        return extent == 1
+    return extent.depth > 1 and bool(simplified(extent <= 1) == 1)
 
 
-def broadcast_indices(indices: Sequence[Size], shape: Sequence[Size]) -> list[Size]:
-    """Where a tensor of this shape is read for an element of the shape it is broadcast to."""
-    own = indices[len(indices) - len(shape) :]
-    return [0 if stretches(extent) else index for index, extent in zip(own, shape, strict=True)]
+def read_broadcast(tensor: Tensor, indices: Sequence[Size]) -> Expr:
+    """The element of `tensor` at `indices` of a shape that it is broadcast to."""
+    own = list(indices[len(indices) - len(tensor.shape) :])
+    for axis, extent in enumerate(tensor.shape):
+        if stretches(extent):
+            own[axis] = 0
+    return tensor(*own)
 
 
 class Checks(list[Requirement]):
     """What an operator needs of its extents: refused now if false, else asserted at the call."""
 
     def __init__(self, user: str) -> None:
-        super().__init__()
         self.user = user
 
     def require(self, condition: bool | Expr, problem: str, *subjects: object) -> None:
         """`problem` is a format, so that nothing is printed while all is well."""
-        holds = simplified(condition)
+        holds = condition if isinstance(condition, bool) else simplified(condition)
         if isinstance(holds, int) and holds:
             return
         message = f"{self.user}: {problem.format(*subjects)}"
@@ -194,10 +200,12 @@ class Checks(list[Requirement]):
         return self.same(a, b, "extents that broadcast")
 
     def broadcast(self, *shapes: Sequence[Size]) -> list[Size]:
-        result: list[Size] = [1] * max(map(len, shapes))
-        for shape in shapes:
+        result = list(shapes[0])
+        for shape in shapes[1:]:
+            result[:0] = shape[: max(len(shape) - len(result), 0)]
             for axis, extent in enumerate(shape, len(result) - len(shape)):
-                result[axis] = self.broadcast_extent(result[axis], extent)
+                if extent is not result[axis]:
+                    result[axis] = self.broadcast_extent(result[axis], extent)
         return result
 
     def stretches_to(self, shape: Sequence[Size], target: Sequence[Size]) -> None:

@@ -9,7 +9,7 @@ from tensorir._core.ir.nodes import Expr
 from tensorir._core.ir.operators import maximum, where
 from tensorir.te import Tensor
 from tensorir.topi.broadcast import elementwise, in_floats
-from tensorir.topi.shapes import Checks, axis_number, broadcast_indices, rank_of, require_rank
+from tensorir.topi.shapes import Checks, axis_number, rank_of, read_broadcast, require_rank
 
 __all__ = ["gelu", "gelu_tanh", "leaky_relu", "prelu", "relu", "silu", "softplus"]
 
@@ -31,7 +31,7 @@ def prelu(x: Tensor, slope: Tensor, axis: int = 1) -> Tensor:
     checks.stretches_to(slope.shape, [x.shape[axis]])
 
     def element(*i: Expr) -> Expr:
-        return where(x(*i) > 0, x(*i), x(*i) * slope(*broadcast_indices([i[axis]], slope.shape)))
+        return where(x(*i) > 0, x(*i), x(*i) * read_broadcast(slope, [i[axis]]))
 
     return te.compute(x.shape, element, "T_prelu", requires=checks)
 

@@ -14,9 +14,9 @@ from tensorir.topi.precision import converted, float_type, working_type
 from tensorir.topi.shapes import (
     Checks,
     Size,
-    broadcast_indices,
     exact,
     rank_of,
+    read_broadcast,
     require_rank,
     shape_of,
 )
@@ -52,7 +52,7 @@ def _attend(
     def score(*i: Expr) -> Expr:
         result = products(*i) * factor
         if mask is not None:
-            given = mask(*broadcast_indices(i, mask.shape))
+            given = read_broadcast(mask, i)
             is_bool = mask.dtype.is_bool
             result = where(given, result, -math.inf) if is_bool else result + given.astype(wide)
         return result if diagonal is None else where(i[-1] <= i[-2] + diagonal, result, -math.inf)

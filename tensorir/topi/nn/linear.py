@@ -13,9 +13,9 @@ from tensorir.topi.precision import converted
 from tensorir.topi.shapes import (
     Checks,
     Size,
-    broadcast_indices,
     product,
     rank_of,
+    read_broadcast,
     require_rank,
     shape_of,
 )
@@ -45,7 +45,7 @@ def matmul(
     checks.stretches_to(shape_of(bias), shape_of(result))
 
     def element(*i: Expr) -> Expr:
-        offset = bias(*broadcast_indices(i, bias.shape))
+        offset = read_broadcast(bias, i)
         return (result(*i) + offset.astype(result.dtype)).astype(dtype)
 
     return te.compute(result.shape, element, "T_add", requires=checks)
