@@ -29,6 +29,16 @@ cdef inline bint owns_its_binders(Node node) noexcept:
     return node.tag != ITER_VAR
 
 
+cdef list defined_in(Node node):
+    """The variables that start a new life here. Sibling statements may share them."""
+    if node.tag == BLOCK:
+        axes, buffers = (<Block>node).iter_vars, (<Block>node).alloc_buffers
+        return [axis.var for axis in axes] + [buffer.data for buffer in buffers]
+    if node.tag == LET or node.tag == LET_STMT or node.tag == FOR or node.tag == ALLOCATE:
+        return [<object>slots(node)[1]]
+    return []
+
+
 cdef class Comparison:
     cdef dict forward, backward
     cdef set equal_pairs
@@ -80,9 +90,9 @@ cdef class Comparison:
         if needs_deep_stack(a):
             return run_on_deep_stack(self.equal, (a, b, defining))
         cdef list parts = []
+        for x, y in zip(defined_in(a), defined_in(b)):
+            self.rebind(x, y)
         for (name, x, binds), (_, y, _) in zip(compared_fields(a), compared_fields(b)):
-            if binds and owns_its_binders(a):
-                self.rebind(x, y)
             parts.append(("." + name, x, y, defining or (binds and owns_its_binders(a))))
         if a.tag == BLOCK:
             for name in ("reads", "writes"):
@@ -99,7 +109,7 @@ cdef class Comparison:
 
     cdef rebind(self, a, b):
         """Sibling loops may share a variable on one side only."""
-        if isinstance(a, Var) and (a in self.forward or b in self.backward):
+        if a in self.forward or b in self.backward:
             self.forward.pop(self.backward.pop(b, None), None)
             self.backward.pop(self.forward.pop(a, None), None)
             self.equal_pairs.clear()
@@ -158,12 +168,13 @@ cdef class Hasher:
         if node.tag == VAR:
             self.variable_count += 1
             parts.append(self.variable_count)
-        for _, value, binds in compared_fields(node):
-            if binds and owns_its_binders(node) and isinstance(value, Var) and value in self.known:
+        for var in defined_in(node):
+            if var in self.known:
                 self.known = {
                     key: old for key, old in self.known.items()
-                    if isinstance(key, Var) and key is not value
+                    if isinstance(key, Var) and key is not var
                 }
+        for _, value, _ in compared_fields(node):
             parts.append(self.value(value))
         result = hash(tuple(parts))
         if not is_stmt(node):

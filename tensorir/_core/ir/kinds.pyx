@@ -14,7 +14,7 @@ from types import MappingProxyType
 
 import numpy
 
-from tensorir._core.errors import IRTypeError, IRValueError
+from tensorir._core.errors import IRTypeError, IRValueError, LimitError
 from tensorir._core.ir import nodes
 
 KINDS = {}  # class -> its fields
@@ -40,9 +40,10 @@ cdef class Field:
         if value is None:
             return None  # `seal` says whether that may be
         if not self.is_list:
+            value = self.item(value, node)
             if type(value) is tuple:
                 raise IRTypeError(f"{type(node).__name__}.{self.name} takes one value, not a tuple")
-            return self.item(value, node)
+            return value
         if not isinstance(value, (list, tuple)):
             raise IRTypeError(
                 f"{type(node).__name__}.{self.name} must be a list, not {type(value).__name__}"
@@ -139,12 +140,14 @@ def callee(value):
     return value if isinstance(value, GlobalVar) else get_op(value)
 
 
-def frozen(value):
+def frozen(value, int depth=0):
     """An attribute's value, immutable: lists become tuples, and plain constants Python's own."""
+    if depth > 64:
+        raise LimitError("the lists and dicts of an attribute may be nested 64 deep at most")
     if isinstance(value, (list, tuple)):
-        return tuple([frozen(item) for item in value])
+        return tuple([frozen(item, depth + 1) for item in value])
     if isinstance(value, (dict, MappingProxyType)):
-        return MappingProxyType({text(key): frozen(item) for key, item in value.items()})
+        return MappingProxyType({text(key): frozen(value[key], depth + 1) for key in value})
     if isinstance(value, IntImm) and value.dtype is BOOL:
         return bool(value)
     if isinstance(value, StringImm) or (isinstance(value, IntImm) and value.dtype is INT32):
@@ -233,11 +236,20 @@ def new_int_imm(dtype, value, span=None):
     return seal(node)
 
 
+cdef object rounded_to_odd(number):
+    """`number` in the 53 bits of a float64, such that rounding it further gives the nearest."""
+    dropped = max(number.bit_length() - 53, 0)
+    kept = number >> dropped
+    return (kept | (kept << dropped != number)) << dropped
+
+
 def new_float_imm(dtype, value, span=None):
     cdef FloatImm node = <FloatImm>blank(FLOAT_IMM)
     node.dtype = as_dtype(dtype)
     if not isinstance(value, (numbers.Real, numpy.generic, IntImm, FloatImm)):
         raise IRTypeError(f"FloatImm needs a number, not {type(value).__name__}")
+    if node.dtype.bits < 64 and isinstance(value, (int, numpy.integer)):
+        value = rounded_to_odd(int(value))
     try:
         node.value = float(value)
     except OverflowError:

@@ -273,7 +273,7 @@ cdef Node seal(Node node):
     for index in range(layout.count):
         field = slots(node)[index]
         if layout.roles[index] > BINDER:
-            if index > 0 and is_interned(node.tag):
+            if (index > 0 or node.tag == GLOBAL_VAR) and is_interned(node.tag):
                 digest = mix(digest, hash(<object>field) if is_plain(<object>field) else 0)
         elif type(<object>field) is tuple:
             for item in <tuple>field:
@@ -293,6 +293,10 @@ cdef Node seal(Node node):
         next_serial += 1
     elif node.tag <= FLOAT_IMM:
         digest = mix(digest, (<IntImm>node).number)
+    elif node.tag == RAMP:  # this rule and the next may have promoted a constant
+        digest = mix(mix(RAMP, (<Ramp>node).base.digest), (<Ramp>node).stride.digest)
+    elif node.tag == RANGE:
+        digest = mix(mix(RANGE, (<Range>node).min.digest), (<Range>node).extent.digest)
     elif node.tag == PRODUCER_LOAD:
         digest = mix(digest, <size_t>slots(node)[1])
     node.digest = <unsigned int>mix(digest, (<Expr>node).dtype.bits if is_expr(node) else 0)

@@ -300,7 +300,10 @@ cpdef Node renew_definitions(Node root):
         if node.tag == BLOCK:
             defined.extend([axis.var for axis in (<Block>node).iter_vars])
             defined.extend([buffer.data for buffer in (<Block>node).alloc_buffers])
-            defined.extend([match.buffer.data for match in (<Block>node).match_buffers])
+            defined.extend([
+                match.buffer.data for match in (<Block>node).match_buffers
+                if match.buffer.data is not match.source.buffer.data
+            ])
         else:
             defined.append(<object>slots(node)[1])
     for node in defined:

@@ -358,6 +358,9 @@ cdef int block_rule(Block node) except -1:
     for axis in node.iter_vars:
         if axis.dom is None:
             raise IRValueError(f"the block variable {axis.var.name} needs a range")
+    for name in ("declared_reads", "declared_writes"):
+        if None in (getattr(node, name) or ()):
+            raise IRTypeError(f"Block.{name} must be BufferRegion, not NoneType")
     return 0
 
 
