@@ -86,7 +86,8 @@ def test_different_programs_hash_apart():
 
 def test_the_hash_is_the_same_in_another_process():
     func = generate(1).func
-    code = "import pickle, sys, tensorir; print(tensorir.ir.structural_hash(pickle.load(sys.stdin.buffer)))"
+    code = "import pickle, sys, tensorir\n"
+    code += "print(tensorir.ir.structural_hash(pickle.load(sys.stdin.buffer)))"
     other = subprocess.check_output([sys.executable, "-c", code], input=pickle.dumps(func))
     assert int(other) == ir.structural_hash(func)
 

@@ -85,7 +85,8 @@ def lanes_of(Range axis, step=1):
 
 
 cdef list vector_indices(Buffer buffer, begin, DataType dtype):
-    cdef list indices = list(map(as_expr, begin if isinstance(begin, (list, tuple)) else [begin]))
+    begin = begin if isinstance(begin, (list, tuple)) else [begin]
+    cdef list indices = [as_expr(index) for index in begin]
     cdef int count = dtype.lanes // buffer.dtype.lanes
     if dtype.element is not buffer.dtype.element or dtype.lanes % buffer.dtype.lanes:
         raise IRTypeError(f"buffer {buffer.name} holds {buffer.dtype}, not {dtype}")
