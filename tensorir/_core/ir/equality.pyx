@@ -93,7 +93,9 @@ cdef class Comparison:
         for x, y in zip(defined_in(a), defined_in(b)):
             self.rebind(x, y)
         for (name, x, binds), (_, y, _) in zip(compared_fields(a), compared_fields(b)):
-            parts.append(("." + name, x, y, defining or (binds and owns_its_binders(a))))
+            # An attribute may introduce its subject, as "thread_extent" does.
+            defines = (binds and owns_its_binders(a)) or (a.tag == ATTR_STMT and name == "node")
+            parts.append(("." + name, x, y, defining or defines))
         if a.tag == BLOCK:
             for name in ("reads", "writes"):
                 if getattr(a, "declared_" + name) is not None or (
