@@ -6,18 +6,19 @@ from typing import Any
 from tensorir import ir, tir
 from tensorir._core.errors import InternalError, TensorIRError
 from tensorir._core.version import __version__ as __version__
-from tensorir.interpreter import interpret
 from tensorir.ir import IRModule
 
-__all__ = ["IRModule", "InternalError", "TensorIRError", "interpret", "ir", "tir"]
+__all__ = ["IRModule", "InternalError", "TensorIRError", "ir", "tir"]
 
 _DRIVER_MODULES = {"build": "build", "lower": "lower", "Kernel": "kernel", "load": "kernel"}
 
 
 def __getattr__(name: str) -> Any:
-    """The driver and the operators are imported on first use."""
+    """The driver, the interpreter and the operators are imported on first use."""
     if name in ("te", "topi"):
         return import_module(f"tensorir.{name}")
+    if name == "interpret":
+        return import_module("tensorir.interpreter").interpret
     if name not in _DRIVER_MODULES:
         raise AttributeError(f"module 'tensorir' has no attribute {name!r}")
     return getattr(import_module(f"tensorir.driver.{_DRIVER_MODULES[name]}"), name)

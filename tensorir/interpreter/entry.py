@@ -24,7 +24,7 @@ def interpret(program: PrimFunc | IRModule, *args: Any, entry: str | None = None
 
     The arguments are a kernel's: an array for each buffer, from which symbolic shapes are bound,
     and a number for each scalar. Trailing outputs that are left out are allocated as zeros. The
-    result is the value of `T.ret` and then those outputs: None, one thing, or a tuple.
+    result is those outputs and then the value of `T.ret`: None, one thing, or a tuple.
 
     An access out of bounds, or a read of a temporary that was never written, raises.
     """
@@ -118,7 +118,7 @@ class _Machine:
         arguments.write_back(placed)
         results = [argument.elements for argument in placed if argument.array is None]
         if returned is not None:
-            results.insert(0, returned)
+            results.append(returned)
         return tuple(results) if len(results) > 1 else results[0] if results else None
 
     def call(self, name: str, args: list[Any]) -> Any:

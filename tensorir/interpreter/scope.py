@@ -5,14 +5,14 @@ from __future__ import annotations
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from enum import Enum
+from enum import IntEnum
 from typing import Any
 
 from tensorir._core.errors import IRValueError
 from tensorir._core.ir.nodes import Buffer, Var
 
 
-class Mode(Enum):
+class Mode(IntEnum):
     """Integer arithmetic is exact in an index, and wraps in data."""
 
     INDEX = 0

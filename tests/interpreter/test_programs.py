@@ -165,6 +165,13 @@ def test_while_assert_and_ret():
         interpret(log2, 0)
 
 
+def test_a_returned_value_follows_the_outputs():
+    A = buffer("A", ())
+    assert interpret(
+        tir.PrimFunc([A], seq(store(A, (), 4), tir.Evaluate(call("ret", A[()] + 1, dtype="void"))))
+    ) == (4, 5)
+
+
 def test_functions_call_each_other_with_pointers():
     row, A = buffer("row", (n,)), buffer("A", (2, 3))
     fill = tir.PrimFunc([row, n, m], loop(i, n, store(row, i, m + i)))

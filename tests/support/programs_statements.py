@@ -216,7 +216,9 @@ class Statements:
         if extent.size > 6 or self.rng.random() < 0.4:  # bounds that depend on outer loops
             first = self.indices.any(1)
             start = first.expr.astype(var.dtype)
-            count = tir.min(self.indices.any(1).expr, 3).astype(var.dtype)
+            last = self.indices.any(1)
+            is_dead = last.high <= 0 and self.rng.random() < 0.9  # an empty loop tests little
+            count = tir.min(2 if is_dead else last.expr, 3).astype(var.dtype)
             index = Index(var, first.low, first.high + 2)
         if self.use_kinds and isinstance(count, tir.IntImm) and self.rng.random() < 0.3:
             kind = Kind.UNROLLED
