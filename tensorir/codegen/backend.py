@@ -1,6 +1,7 @@
 """Runs LLVM's back end on the emitter's text."""
 
 import functools
+from collections.abc import Mapping
 from typing import Any
 
 from tensorir import _llvm
@@ -15,26 +16,28 @@ BACK_END_LEVEL = 1
 _SHALLOW_TEXT_LENGTH = 20_000
 
 
-def object_code(text: str, target: Target) -> bytes:
-    """A position-independent object file."""
-    return _run(text, target, "emit_object")
+def object_code(text: str, target: Target, renames: Mapping[str, str] | None = None) -> bytes:
+    """A position-independent object file, with new names for some of the functions."""
+    return _run(text, target, renames or {}, "emit_object")
 
 
 def assembly(text: str, target: Target) -> str:
-    return _run(text, target, "emit_assembly")
+    return _run(text, target, {}, "emit_assembly")
 
 
-def _run(text: str, target: Target, method: str) -> Any:
+def _run(text: str, target: Target, renames: Mapping[str, str], method: str) -> Any:
     if len(text) > _SHALLOW_TEXT_LENGTH:
-        return run_on_deep_stack(_compile, (text, target, method))
-    return _compile(text, target, method)
+        return run_on_deep_stack(_compile, (text, target, renames, method))
+    return _compile(text, target, renames, method)
 
 
-def _compile(text: str, target: Target, method: str) -> Any:
+def _compile(text: str, target: Target, renames: Mapping[str, str], method: str) -> Any:
     llvm = _llvm.binding()
     machine, preamble = _machine(target)
     # A context never frees its types and constants, so each module gets its own.
     with llvm.create_context() as context, _parse(preamble + text, context) as module:
+        for old, new in renames.items():
+            module.get_function(old).name = new
         _llvm.run_passes(module, machine, _promote_variables)
         return getattr(machine, method)(module)
 

@@ -11,7 +11,7 @@ from tensorir._core.runtime.signature import NOTATION, Array, Scalar, Signature,
 MAX_AXES = 64  # NumPy's limit
 MAX_VALUES = 10_000  # a call keeps them on its stack
 
-_OPERATIONS = {
+_OPERATIONS: dict[type, str] = {
     nodes.Add: "add",
     nodes.Sub: "sub",
     nodes.Mul: "mul",
@@ -26,7 +26,7 @@ _OPERATIONS = {
     nodes.Select: "select",
 }
 # Each comparison as (operation, whether the operands swap, whether the answer is negated).
-_COMPARISONS = {
+_COMPARISONS: dict[type, tuple[str, bool, bool]] = {
     nodes.LT: ("less", False, False),
     nodes.GT: ("less", True, False),
     nodes.GE: ("less", False, True),

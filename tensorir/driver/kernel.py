@@ -100,6 +100,16 @@ class Kernel(Function):
         self._library.program.check_text()
         write_atomically(as_path(path), archive.pack(self._library, self._name))
 
+    def export_library(self, path: PathLike, cc: str | None = None) -> None:
+        """Writes code that needs neither Python nor tensorir, and a C header beside it.
+
+        "k.so" is a shared library, linked by the C compiler `cc` (by default $CC, or else cc).
+        "k.o" is an object file for any target; it comes with two C files to compile and link.
+        """
+        from tensorir.driver.export import export  # whose imports would slow everyone's start
+
+        export(self._library, as_path(path), cc)
+
     def __reduce__(self) -> tuple[Any, ...]:
         return _unpickle, (archive.pack(self._library, self._name),)
 
