@@ -1,0 +1,1 @@
+"""Benchmarks against peers. `python -m bench` runs them; see docs/benchmarks.md."""

@@ -1,0 +1,97 @@
+"""What a kernel costs the process that hosts it, against fixed limits: python -m bench.hosting"""
+
+import gc
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+import timeit
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+
+import tensorir
+from bench import programs
+from bench.compilers import COMPILERS
+from tensorir._core.runtime.execute import thread_count
+
+COMPILER = COMPILERS["tensorir"]()
+
+
+def softmax_and_arguments() -> tuple[tensorir.Kernel, np.ndarray, np.ndarray]:
+    x = np.random.default_rng(0).random((512, 1024), np.float32)
+    kernel = tensorir.build(programs.softmax(COMPILER))
+    return kernel, x, kernel(x)
+
+
+def load_ms() -> float:
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder) / "softmax.kernel"
+        softmax_and_arguments()[0].save(path)
+        return 1e3 * statistics.median(timeit.repeat(lambda: tensorir.load(path), number=1))
+
+
+def print_mean_seconds() -> None:
+    kernel, x, out = softmax_and_arguments()
+    print(timeit.timeit(lambda: kernel(x, out), number=5000) / 5000)  # a median would hide stalls
+
+
+def slowdown_beside_a_busy_process() -> float:
+    def mean_seconds(threads: int) -> float:
+        code = "from bench import hosting; hosting.print_mean_seconds()"
+        variables = {**os.environ, "TENSORIR_NUM_THREADS": str(threads)}
+        return float(subprocess.check_output([sys.executable, "-c", code], env=variables))
+
+    alone = mean_seconds(1)
+    with subprocess.Popen([sys.executable, "-c", "while True: pass"]) as busy:
+        try:
+            return mean_seconds(thread_count()) / alone
+        finally:
+            busy.kill()
+
+
+def idle_cpu_percent() -> float:
+    softmax_and_arguments()
+    time.sleep(0.5)
+    start = time.process_time()
+    time.sleep(1)
+    return 100 * (time.process_time() - start)
+
+
+def growth_mb(action: Callable[[int], object], times: int) -> float:
+    def resident_mb_after(steps: range) -> float:
+        for step in steps:
+            action(step)
+        gc.collect()
+        pages = int(Path("/proc/self/statm").read_text().split()[1])
+        return pages * os.sysconf("SC_PAGE_SIZE") / 1e6
+
+    warm = resident_mb_after(range(times, times + times // 20))
+    return resident_mb_after(range(times)) - warm
+
+
+def growth_over_builds() -> float:
+    return growth_mb(lambda step: tensorir.build(programs.add(COMPILER, (step + 1,))), 10_000)
+
+
+def growth_over_calls() -> float:
+    kernel, a = tensorir.build(programs.add(COMPILER, (8,))), np.ones(16, np.float32)
+    return growth_mb(lambda _: kernel(a[:8], a[::2]), 1_000_000)
+
+
+# What is measured, and the most that it may be.
+ROWS = [
+    ("load a saved kernel, ms", load_ms, 5),
+    ("all threads beside a busy process / one thread alone", slowdown_beside_a_busy_process, 2),
+    ("an idle pool's use of a CPU, %", idle_cpu_percent, 0.1),
+    ("memory growth over a million calls, MB", growth_over_calls, 1),
+    ("memory growth over 10,000 builds, MB", growth_over_builds, 10),
+]
+
+if __name__ == "__main__":
+    for title, measure, limit in ROWS:
+        value = measure()
+        print(f"{title:<55}{value:8.2f}  {'meets' if value <= limit else 'MISSES'} {limit}")
