@@ -1,0 +1,28 @@
+"""Runs one kernel on every block of a Dask array, in worker processes.
+
+A kernel pickles with its machine code, so the workers compile nothing. Its shape is symbolic, so
+it also takes the smaller block at the end.
+"""
+
+import dask.array as da
+import numpy as np
+
+import tensorir
+from tensorir import te, topi
+
+
+def main() -> None:
+    x = te.placeholder((te.var("rows"), 100), name="x")
+    softmax = tensorir.build(te.create_prim_func([x, topi.nn.softmax(x)]))
+
+    scores = da.random.default_rng(0).standard_normal((10_000, 100), np.float32, chunks=(3000, -1))
+    probabilities = da.map_blocks(softmax, scores, dtype=np.float32, name="softmax")
+    result = probabilities.compute(scheduler="processes", num_workers=2)
+
+    exponentials = np.exp(scores.compute())
+    np.testing.assert_allclose(result, exponentials / exponentials.sum(1, keepdims=True), rtol=1e-5)
+    print(f"softmax of {probabilities.npartitions} blocks matches NumPy")
+
+
+if __name__ == "__main__":
+    main()
