@@ -6,6 +6,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 SANITIZED := build/sanitize/site
 
+export PATH := $(abspath $(BIN)):$(PATH)
 export PYTHONPATH := $(CURDIR)
 
 .PHONY: build test frameworks demo bench lint fuzz sanitize dist clean
