@@ -45,6 +45,8 @@ class BuildCython(build_ext):
                 "language_level": 3,
                 "auto_pickle": False,
                 "binding": False,
+                # Cython mistypes conditional expressions that it turns into a switch.
+                "optimize.use_switch": False,
                 "nonecheck": KIND != "release",
             },
         )

@@ -1,0 +1,164 @@
+"""The canonical form of an index: a constant plus integer multiples of atoms.
+
+An atom is a variable, a product of atoms, a floor division, remainder, min or max of two forms,
+or an opaque value. Atoms belong to the Canonicalizer that made them, and forms only borrow them.
+"""
+
+cimport cython
+from cpython.mem cimport PyMem_Free, PyMem_Malloc
+
+from tensorir._core.arith.interval cimport add_overflows, is_finite, mul_overflows
+
+cdef enum:
+    MAX_TERMS = 64  # so that a long chain of sums costs linear time
+
+Overflow = type("Overflow", (ArithmeticError,), {"__doc__": "A form too large to represent."})
+
+
+@cython.final
+@cython.no_gc
+cdef class Atom:
+    pass
+
+
+@cython.final
+@cython.no_gc
+@cython.freelist(256)
+cdef class Linear:
+    def __dealloc__(self):
+        if self.terms != self.room:
+            PyMem_Free(self.terms)
+
+    cdef Linear plus(self, Linear other, long long scale=1):
+        """self + scale * other"""
+        cdef Linear total = with_room(self.size + other.size)
+        cdef int left = 0, right = 0, order
+        cdef Term term
+        total.constant = checked_sum(self.constant, checked_product(other.constant, scale))
+        while left < self.size or right < other.size:
+            order = 1 if left == self.size else -1 if right == other.size else (
+                (<Atom>self.terms[left].atom).number - (<Atom>other.terms[right].atom).number
+            )
+            if order < 0:
+                term = self.terms[left]
+            else:
+                term = other.terms[right]
+                term.scale = checked_product(term.scale, scale)
+                if order == 0:
+                    term.scale = checked_sum(term.scale, self.terms[left].scale)
+            left += order <= 0
+            right += order >= 0
+            if term.scale != 0:
+                total.terms[total.size] = term
+                total.size += 1
+        if total.size > MAX_TERMS:
+            raise Overflow()
+        return total
+
+    cdef Linear minus(self, Linear other):
+        return self.plus(other, -1)
+
+    cdef Linear scaled(self, long long scale):
+        return self if scale == 1 else ZERO.plus(self, scale)
+
+    cdef Linear shifted(self, long long offset):
+        return self if offset == 0 else self.plus(constant(offset))
+
+    cdef Linear without(self, int index):
+        return self.plus(single(atom_at(self, index)), -self.terms[index].scale)
+
+    cdef long long scale_of(self, Atom atom) noexcept:
+        cdef int index
+        for index in range(self.size):
+            if self.terms[index].atom == <PyObject*>atom:
+                return self.terms[index].scale
+        return 0
+
+    cdef bint equals(self, Linear other) noexcept:
+        if self.size != other.size or self.constant != other.constant:
+            return False
+        cdef int index
+        for index in range(self.size):
+            if self.terms[index].atom != other.terms[index].atom or (
+                self.terms[index].scale != other.terms[index].scale
+            ):
+                return False
+        return True
+
+    cdef bint is_constant(self, long long value) noexcept:
+        return self.size == 0 and self.constant == value
+
+    cdef Atom lone_atom(self):
+        """The atom that this form is exactly, or None."""
+        if self.size == 1 and self.constant == 0 and self.terms[0].scale == 1:
+            return atom_at(self, 0)
+        return None
+
+    cdef long long content(self) noexcept:
+        """The greatest common divisor of the scales, or 0 without terms."""
+        cdef long long divisor = 0
+        cdef int index
+        for index in range(self.size):
+            divisor = gcd(divisor, self.terms[index].scale)
+        return divisor
+
+    cdef Linear multiples_of(self, long long divisor):
+        """The terms whose scale `divisor` divides, and the constant, all floor-divided by it."""
+        cdef Linear quotient = with_room(self.size)
+        cdef int index
+        quotient.constant = self.constant // divisor
+        for index in range(self.size):
+            if self.terms[index].scale % divisor == 0:
+                quotient.terms[quotient.size] = Term(
+                    self.terms[index].atom, self.terms[index].scale // divisor
+                )
+                quotient.size += 1
+        return quotient
+
+
+cdef inline Linear with_room(int size):
+    cdef Linear linear = Linear.__new__(Linear)
+    linear.terms = linear.room
+    if size > 4:
+        linear.terms = <Term*>PyMem_Malloc(size * sizeof(Term))
+        if linear.terms == NULL:
+            raise MemoryError()
+    return linear
+
+
+cdef Linear constant(long long value):
+    if not is_finite(value):
+        raise Overflow()
+    cdef Linear linear = with_room(0)
+    linear.constant = value
+    return linear
+
+
+cdef Linear single(Atom atom, long long scale=1):
+    cdef Linear linear = with_room(1)
+    linear.terms[0] = Term(<PyObject*>atom, scale)
+    linear.size = 1
+    return linear
+
+
+cdef long long gcd(long long a, long long b) noexcept:
+    while b != 0:
+        a, b = b, cython.cmod(a, b)
+    return -a if a < 0 else a
+
+
+cdef inline long long checked_sum(long long a, long long b) except? -1:
+    cdef long long total
+    if add_overflows(a, b, &total) or not is_finite(total) or not is_finite(-total):
+        raise Overflow()
+    return total
+
+
+cdef long long checked_product(long long a, long long b) except? -1:
+    cdef long long product
+    if mul_overflows(a, b, &product):
+        raise Overflow()
+    return checked_sum(product, 0)
+
+
+cdef Linear ZERO = constant(0)

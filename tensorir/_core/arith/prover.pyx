@@ -1,0 +1,319 @@
+"""Holds what is known at a place in a program, and proves conditions from it.
+
+A goal `form >= 0` is proved from constant bounds, or by cancelling a term against a known fact,
+or by replacing its innermost atom with the symbolic bound that hurts most.
+"""
+
+from tensorir._core.arith.canonical cimport has_linear_form
+from tensorir._core.arith.interval cimport *
+from tensorir._core.arith.linear cimport *
+from tensorir._core.ir.nodes cimport *
+from tensorir._core.ir.ops cimport LIKELY
+from tensorir._core.ir.stack cimport needs_deep_stack, run_on_deep_stack
+
+cdef enum:
+    STEPS_PER_PROOF = 200  # a proof that takes more is given up, which is always sound
+    MAX_FACTS = 64
+
+
+cdef bint compares_integers(Node condition) noexcept:
+    return is_comparison(condition) and has_linear_form((<Binary>condition).a) and (
+        has_linear_form((<Binary>condition).b)
+    )
+
+
+cdef int negated(int comparison) noexcept:
+    if comparison == EQUAL or comparison == NOT_EQUAL:
+        return EQUAL + NOT_EQUAL - comparison
+    return LESS + GREATER_EQUAL - comparison
+
+
+cdef class Prover(Canonicalizer):
+    def __cinit__(self):
+        self.facts, self.truths, self.undo = [], {}, []
+
+    # ---- What is known
+
+    cpdef Py_ssize_t mark(self):
+        """`restore` with this forgets all that is bound or assumed from now on."""
+        return len(self.undo)
+
+    cpdef int restore(self, Py_ssize_t mark) except -1:
+        cdef Atom atom
+        while len(self.undo) > mark:
+            entry = self.undo.pop()
+            if entry is None:
+                self.facts.pop()
+            elif isinstance(entry, Expr):
+                del self.truths[entry]
+            elif isinstance(entry[0], Atom):
+                atom = entry[0]
+                atom.limit.low, atom.limit.high, atom.a, atom.b, atom.level = entry[1:]
+            else:
+                self.forms, self.mode_free = entry
+                self.epoch += 1
+        return 0
+
+    cdef int forget_results(self) except -1:
+        self.undo.append((self.forms, self.mode_free))
+        self.forms, self.mode_free = {}, {}
+        self.epoch += 1
+        return 0
+
+    cdef int set_limit(self, Atom atom, Interval limit) except -1:
+        self.undo.append((atom, atom.limit.low, atom.limit.high, atom.a, atom.b, atom.level))
+        atom.limit = limit
+        return 0
+
+    cdef int define(self, Var var, Interval limit, Linear first, Linear last) except -1:
+        self.forget_results()
+        cdef Atom atom = self.atom(var, VAR)
+        self.set_limit(atom, Interval(limit.low, max(limit.low, limit.high)))
+        atom.a, atom.b = first, last
+        self.levels += 1
+        atom.level = self.levels
+        return 0
+
+    cpdef int bind(self, Var var, Expr start, Expr extent) except -1:
+        """Says that `var` lies in the range, which is therefore not empty."""
+        cdef Linear first = self.linear(start), count = self.linear(extent), last
+        try:
+            last = first if count.is_constant(1) else first.plus(count).shifted(-1)
+            if count.size:
+                self.forget_results()
+                self.add_fact(count.shifted(-1))
+        except Overflow:
+            return self.unbind(var)
+        cdef Interval values = Interval(self.bound_of(first).low, self.bound_of(last).high)
+        return self.define(var, values, first, last)
+
+    cpdef int bind_like(self, Var var, Expr value) except -1:
+        """Says that `var` equals the index `value`. Forms still name `var`; proofs see through."""
+        cdef Linear form = self.linear(value)
+        return self.define(var, self.bound_of(form), form, form.plus(constant(0)))
+
+    cpdef int bind_data(self, Var var, Expr value) except -1:
+        """Says that `var` holds what the data `value` was when it was bound."""
+        cdef Interval values = range_of_type(var.dtype)
+        if self.is_mode_free(value):
+            values = intersection(values, self.bound(value))
+        return self.define(var, values, None, None)
+
+    cpdef int unbind(self, Var var) except -1:
+        """Says that `var` could be any index."""
+        return self.define(var, everything(), None, None)
+
+    cpdef int bind_shapes(self, object buffers) except -1:
+        """Says that these buffers exist, so that no extent of theirs is negative."""
+        cdef Expr extent
+        for buffer in buffers:
+            for extent in () if buffer is None else (<Buffer>buffer).shape:
+                if extent.tag != INT_IMM and not contains(extent, BUFFER_LOAD):
+                    self.forget_results()
+                    self.add_fact(self.linear(extent))
+        return 0
+
+    cdef int add_fact(self, Linear fact) except -1:
+        if fact.size == 0 or self.bound_of(fact).low >= 0:
+            return 0
+        fact = fact.multiples_of(fact.content())
+        cdef Atom atom = atom_at(fact, 0)
+        cdef Interval limit
+        if fact.size == 1:
+            limit = Interval(-fact.constant, PLUS_INFINITY) if fact.terms[0].scale > 0 else (
+                Interval(MINUS_INFINITY, fact.constant)
+            )
+            limit = intersection(limit, atom.limit)
+            if limit.low <= limit.high:  # else this place is never reached
+                self.set_limit(atom, limit)
+            self.epoch += 1
+        if (fact.size > 1 or atom.tag != VAR) and len(self.facts) < MAX_FACTS:
+            self.facts.append(fact)
+            self.undo.append(None)
+        if fact.size == 1 and atom.tag == FLOOR_DIV and atom.b.size == 0:
+            # A bound on a quotient bounds the dividend: (n + 15) // 16 >= 1 gives n >= 1.
+            if fact.terms[0].scale > 0:
+                self.add_fact(atom.a.plus(atom.b, fact.constant))
+            else:
+                self.add_fact(atom.b.scaled(fact.constant + 1).minus(atom.a).shifted(-1))
+        return 0
+
+    cdef Linear margin(self, int tag, Linear a, Linear b):
+        """The form that is not negative exactly where the ordering `a tag b` holds."""
+        cdef Linear difference = b.minus(a) if tag == LESS or tag == LESS_EQUAL else a.minus(b)
+        return self.recombine(difference).shifted(-1 if tag == LESS or tag == GREATER else 0)
+
+    cpdef int assume(self, Expr condition, bint truth=True) except -1:
+        """Says that the condition, as an index, has this value."""
+        if condition.flags & HAS_EFFECT or condition.dtype.lanes != 1 or condition in self.truths:
+            return 0
+        if needs_deep_stack(condition):
+            return run_on_deep_stack(self.assume, (condition, truth))
+        if is_call(condition, LIKELY):
+            return self.assume((<Call>condition).args[0], truth)
+        if condition.tag == NOT:
+            return self.assume((<Not>condition).a, not truth)
+        self.forget_results()
+        self.truths[condition] = truth
+        self.undo.append(condition)
+        if condition.tag == (AND if truth else OR):
+            self.assume((<Binary>condition).a, truth)
+            return self.assume((<Binary>condition).b, truth)
+        if not compares_integers(condition):
+            return 0
+        cdef int tag = condition.tag if truth else negated(condition.tag)
+        cdef Linear a = self.linear((<Binary>condition).a), b = self.linear((<Binary>condition).b)
+        self.forget_results()
+        try:
+            if tag == EQUAL:
+                self.add_fact(a.minus(b))
+                self.add_fact(b.minus(a))
+            elif tag != NOT_EQUAL:
+                self.add_fact(self.margin(tag, a, b))
+            elif self.is_nonnegative(a.minus(b)):
+                self.add_fact(self.margin(GREATER, a, b))
+            elif self.is_nonnegative(b.minus(a)):
+                self.add_fact(self.margin(LESS, a, b))
+        except Overflow:
+            pass
+        return 0
+
+    # ---- Proofs
+
+    cpdef bint proves(self, Expr condition, bint truth=True) except -1:
+        """Whether the condition, as an index, is sure to have this value."""
+        if condition.tag == INT_IMM:
+            return is_int(condition, truth)
+        if condition in self.truths:
+            return self.truths[condition] == truth
+        if needs_deep_stack(condition):
+            return run_on_deep_stack(self.proves, (condition, truth))
+        if is_call(condition, LIKELY):
+            return self.proves((<Call>condition).args[0], truth)
+        if condition.tag == NOT:
+            return self.proves((<Not>condition).a, not truth)
+        if condition.tag == BROADCAST:
+            return self.proves((<Broadcast>condition).value, truth)
+        cdef Binary pair = <Binary>condition
+        cdef bint proved
+        if condition.tag == AND or condition.tag == OR:
+            key = (condition, truth)
+            if key not in self.forms:
+                proved = self.proves(pair.a, truth)
+                if proved == (condition.tag == (AND if truth else OR)):
+                    proved = self.proves(pair.b, truth)
+                self.forms[key] = proved
+            return self.forms[key]
+        if not compares_integers(condition):
+            return False
+        cdef int tag = condition.tag if truth else negated(condition.tag)
+        cdef Linear a = self.linear(pair.a), b = self.linear(pair.b), difference
+        try:
+            if tag == EQUAL:
+                return self.is_nonnegative(a.minus(b)) and self.is_nonnegative(b.minus(a))
+            if tag != NOT_EQUAL:
+                return self.is_nonnegative(self.margin(tag, a, b))
+            difference = a.minus(b)
+            return (difference.size and difference.constant % difference.content() != 0) or (
+                self.is_nonnegative(self.margin(LESS, a, b))
+                or self.is_nonnegative(self.margin(GREATER, a, b))
+            )
+        except Overflow:
+            return False
+
+    cdef bint is_nonnegative(self, Linear linear) except -1:
+        if self.searches == 0:  # a proof inside a proof draws on the same steps
+            self.steps = STEPS_PER_PROOF
+        self.searches += 1
+        try:
+            return self.search(linear, 0)
+        except Overflow:
+            return False
+        finally:
+            self.searches -= 1
+
+    cdef bint search(self, Linear goal, unsigned long long used_facts) except -1:
+        cdef Interval values = self.bound_of(goal)
+        if values.low >= 0 or values.high < 0 or self.steps <= 0:
+            return values.low >= 0
+        self.steps -= 1
+        goal = goal.multiples_of(goal.content())
+        cdef Linear fact
+        cdef Atom atom, chosen = None
+        cdef long long scale
+        cdef int number, index, shared, rank, best
+        for number in range(len(self.facts)):
+            if used_facts >> number & 1:
+                continue
+            fact = self.facts[number]
+            shared, best = -1, -1
+            for index in range(fact.size):
+                scale = goal.scale_of(atom_at(fact, index))
+                rank = self.level_of(atom_at(fact, index))
+                if scale != 0 and (scale > 0) == (fact.terms[index].scale > 0) and rank > best:
+                    shared, best = index, rank
+            if shared >= 0:
+                scale = fact.terms[shared].scale
+                # For integers, k * goal > -k is enough.
+                fact = goal.scaled(max(scale, -scale)).shifted(max(scale, -scale) - 1).plus(
+                    fact, -abs(goal.scale_of(atom_at(fact, shared)))
+                )
+                if self.search(fact, used_facts | 1ULL << number):
+                    return True
+        best = -1
+        for index in range(goal.size):
+            for atom in factors_of(atom_at(goal, index)):
+                if atom.a is None or (
+                    atom.tag == VAR and atom.a.size + atom.b.size == 0
+                    and atom_at(goal, index) is atom
+                ):
+                    continue  # its constant bounds have said it all
+                rank = self.level_of(atom) * 64 + min(atom.expr.depth, 63)
+                if rank > best:
+                    chosen, best = atom, rank
+        return chosen is not None and self.eliminates(goal, chosen, used_facts)
+
+    cdef bint eliminates(self, Linear goal, Atom atom, unsigned long long used) except -1:
+        """Proves goal = weight * atom + rest by putting a bound in the place of the atom."""
+        cdef Linear weight = self.cofactor(goal, atom)
+        if not self.cofactor(weight, atom).is_constant(0):
+            return False
+        cdef Linear rest = goal.minus(self.multiply(weight, single(atom)))
+        cdef bint rising = self.search(weight, used)
+        cdef bint falling = not rising and self.search(weight.scaled(-1), used)
+        cdef Linear a = atom.a, b = atom.b
+        cdef bint first
+        if atom.tag == VAR:
+            return (falling or self.search(rest.plus(self.multiply(weight, a)), used)) and (
+                rising or self.search(rest.plus(self.multiply(weight, b)), used)
+            )
+        if atom.tag == MIN or atom.tag == MAX:
+            first = self.search(rest.plus(self.multiply(weight, a)), used)
+            if first == (falling if atom.tag == MIN else rising):
+                return first  # where the atom is no worse than either operand, one is enough
+            return self.search(rest.plus(self.multiply(weight, b)), used)
+        if not (rising or falling) or not self.search(b.shifted(-1), used):
+            return False
+        if atom.tag == FLOOR_DIV:  # a - b < b * (a // b) <= a
+            a = a.minus(b).shifted(1) if rising else a
+            return self.search(
+                self.multiply(rest.shifted(1), b).plus(self.multiply(weight, a)).shifted(-1), used
+            )
+        if self.search(rest if rising else rest.plus(self.multiply(weight, b.shifted(-1))), used):
+            return True
+        a = a.minus(self.multiply(self.divide(a, b), b))
+        return a.scale_of(atom) == 0 and self.search(rest.plus(self.multiply(weight, a)), used)
+
+    cdef int level_of(self, Atom atom) noexcept:
+        if atom.tag == VAR or atom.tag == CALL or atom.expr.depth > 12:
+            return atom.level
+        cdef int index, level = 0
+        if atom.tag == MUL:
+            for factor in atom.factors:
+                level = max(level, self.level_of(factor))
+            return level
+        for index in range(atom.a.size):
+            level = max(level, self.level_of(atom_at(atom.a, index)))
+        for index in range(atom.b.size):
+            level = max(level, self.level_of(atom_at(atom.b, index)))
+        return level
