@@ -1,0 +1,107 @@
+"""The box of a buffer that some accesses touch."""
+
+from tensorir._core.analysis.access cimport Access, accesses, enter, frames_between, variables_of
+from tensorir._core.arith.linear cimport Linear, Overflow
+from tensorir._core.arith.relax cimport extreme
+from tensorir._core.arith.scoped cimport resolve_lets
+from tensorir._core.ir.build cimport int_imm, sequence, span_of
+from tensorir._core.ir.nodes cimport *
+from tensorir._core.ir.traverse cimport find
+from tensorir._core.passes.blocks cimport without_blocks
+
+
+cdef tuple ends_of(Prover prover, Expr index, set moving):
+    cdef Expr last = index
+    if index.tag == RAMP and prover.bound((<Ramp>index).stride).low >= 0:
+        index, last = index.base, index.base + index.stride * (index.lanes - 1)
+    if index.dtype.lanes > 1:
+        return None, None
+    return (
+        extreme(prover, prover.linear(index), moving, False),
+        extreme(prover, prover.linear(last), moving, True),
+    )
+
+
+cpdef list touched_box(Prover prover, list found, Frame start, bint use_conditions=False):
+    """For each axis, a Range that holds what one run of `start` touches, or None if unknown.
+
+    The accesses are to one buffer. The prover knows what holds inside `start`. Unless asked to, it
+    ignores the branches further in, so that a tile at the edge is as large as any other.
+    """
+    cdef Buffer buffer = (<Access>found[0]).buffer
+    cdef list box = [None] * len(buffer.shape), frames
+    cdef Access access
+    cdef Linear low, high
+    cdef Py_ssize_t mark
+    cdef set seen = set()
+    for access in found:
+        place = (id(access.frame), *map(id, access.indices))
+        if place in seen:
+            continue
+        seen.add(place)
+        frames = frames_between(start, access.frame)
+        mark = prover.mark()
+        enter(prover, [frame for frame in frames if use_conditions or frame.var is not None])
+        ends = [ends_of(prover, index, variables_of(frames)) for index in access.indices]
+        prover.restore(mark)
+        for axis, (low, high) in enumerate(ends):
+            try:
+                if low is None or high is None:
+                    box[axis] = False
+                elif box[axis] is None:
+                    box[axis] = low, high
+                elif box[axis]:
+                    box[axis] = (
+                        prover.extremum(MIN, box[axis][0], low),
+                        prover.extremum(MAX, box[axis][1], high),
+                    )
+            except Overflow:
+                box[axis] = False
+    return [as_range(prover, box[axis], extent) for axis, extent in enumerate(buffer.shape)]
+
+
+cdef Range as_range(Prover prover, ends, Expr extent):
+    if not ends:
+        return None
+    cdef Linear low = ends[0], high = ends[1]
+    try:
+        return span_of(
+            prover.to_expr(low, extent.dtype),
+            prover.to_expr(prover.recombine(high.minus(low)).shifted(1), extent.dtype),
+        )
+    except Overflow:
+        return None
+
+
+cdef BufferRegion region_of(Prover prover, list found):
+    cdef Access first = found[0]
+    if len(found) == 1 and first.frame.parent is None and (
+        all([index.dtype.lanes == 1 for index in first.indices])
+    ):
+        return BufferRegion(first.buffer, [span_of(i, int_imm(i.dtype, 1)) for i in first.indices])
+    return BufferRegion(first.buffer, [
+        Range(extent) if part is None else part
+        for part, extent in zip(touched_box(prover, found, None), first.buffer.shape)
+    ])
+
+
+cpdef tuple block_regions(Block block):
+    """What a block reads and what it writes. A reduction does not count as reading its result."""
+    cdef Stmt body = block.body if block.init is None else sequence((block.init, block.body))
+    body = without_blocks(block.replace(body=body, init=None) if block.match_buffers else body)
+    own = {buffer.data for buffer in block.alloc_buffers}
+    own.update([allocation.buffer_var for allocation in find(body, Allocate)])
+    cdef dict by_pointer = accesses(<Stmt>resolve_lets(body))
+    cdef Prover prover = Prover()
+    cdef list reads = [], writes = []
+    for data, found in by_pointer.items():
+        for buffer in {access.buffer: None for access in found if data not in own}:
+            if buffer is None:
+                continue  # a bare pointer says nothing of a region: that takes T.reads or T.writes
+            written = [access for access in found if access.buffer is buffer and access.is_write]
+            read = [access for access in found if access.buffer is buffer and not access.is_write]
+            if read and not (written and block.init is not None):
+                reads.append(region_of(prover, read))
+            if written:
+                writes.append(region_of(prover, written))
+    return tuple(reads), tuple(writes)
