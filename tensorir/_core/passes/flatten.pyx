@@ -1,0 +1,70 @@
+"""Turns every access into one int64 offset from the buffer's pointer."""
+
+from tensorir._core.ir.build cimport *
+from tensorir._core.ir.dtype cimport INT64
+from tensorir._core.ir.nodes cimport *
+from tensorir._core.ir.operators cimport cast, fold
+from tensorir._core.ir.traverse cimport Mutator
+
+from tensorir._core.ir.buffers import strides_of
+
+
+cdef class Flattener(Mutator):
+    cdef dict flat, strides
+
+    cdef bint skips(self, Node node) noexcept:
+        return not contains(node, BUFFER)
+
+    cdef Buffer buffer(self, Buffer node):
+        self.strides[node] = strides = strides_of(node, INT64)
+        size = cast(INT64, node.elem_offset)
+        if node.strides:
+            size = size + 1
+            for extent, stride in zip(node.shape, strides):
+                size = size + fold(MAX, cast(INT64, extent) - 1, int_imm(INT64, 0)) * stride
+        else:
+            size = size + (cast(INT64, node.shape[0]) * strides[0] if strides else 1)
+        is_flat = len(strides) == 1 and size is node.shape[0]
+        self.flat[node] = node if is_flat else node.replace(
+            shape=[size], strides=(), elem_offset=int_imm(INT64, 0)
+        )
+        return self.flat[node]
+
+    cdef tuple offset(self, Buffer buffer, tuple indices):
+        cdef Expr index, total = cast(INT64, buffer.elem_offset)
+        for index, stride in zip(self.visit_all(indices), self.strides[buffer]):
+            if index.tag == RAMP and not index.flags & IS_DATA:
+                base, step = cast(INT64, index.base), cast(INT64, index.stride)
+                return (ramp(total + base * stride, step * stride, index.lanes),)
+            total = total + cast(INT64.with_lanes(index.dtype.lanes), index) * stride
+        return (total,)
+
+    cdef Expr expr(self, Expr node):
+        if node.tag != BUFFER_LOAD:
+            return <Expr>self.children(node)
+        cdef BufferLoad read = <BufferLoad>node
+        return load(
+            <Buffer>self.visit(read.buffer), self.offset(read.buffer, read.indices),
+            None if read.predicate is None else <Expr>self.visit(read.predicate),
+        )
+
+    cdef Stmt stmt(self, Stmt node):
+        if node.tag != BUFFER_STORE:
+            return <Stmt>self.children(node)
+        cdef BufferStore write = <BufferStore>node
+        buffer = <Buffer>self.visit(write.buffer)
+        return store(
+            buffer, <Expr>self.visit(write.value), self.offset(write.buffer, write.indices),
+            None if write.predicate is None else <Expr>self.visit(write.predicate),
+        )
+
+
+def flatten_buffers(PrimFunc func not None):
+    """Expects block-free IR. Parameters keep their shapes, and are used through flat views."""
+    cdef Flattener flattener = Flattener.__new__(Flattener)
+    flattener.flat, flattener.strides = {}, {}
+    body = flattener.visit(func.body)
+    for buffer in reversed(func.param_buffers):
+        if flattener.flat.get(buffer, buffer) is not buffer:
+            body = DeclBuffer(flattener.flat[buffer], body)
+    return func if body is func.body else func.with_body(body)

@@ -1,0 +1,71 @@
+"""Moves branches out of the loops that they do not depend on, and into those loops' bounds."""
+
+from tensorir._core.analysis.access cimport conjunction, conjuncts
+from tensorir._core.arith.linear cimport Linear, Overflow, constant, single
+from tensorir._core.arith.prover cimport Prover, compares_integers
+from tensorir._core.ir.build cimport *
+from tensorir._core.ir.nodes cimport *
+from tensorir._core.ir.operators cimport fold
+from tensorir._core.ir.traverse cimport Mutator, uses
+
+cdef enum:
+    TILE_LANES = 256  # a vectorised loop up to this long keeps its constant extent, and gets masks
+
+
+cpdef Expr stop_of(Prover prover, Expr condition, Var var):
+    """The bound for which the condition means `var < bound`, or None."""
+    if not compares_integers(condition) or condition.tag < LESS or condition.flags & IS_DATA:
+        return None
+    cdef Linear margin, rest
+    try:
+        margin = prover.margin(
+            condition.tag, prover.linear((<Binary>condition).a), prover.linear((<Binary>condition).b)
+        )
+        step = -margin.scale_of(prover.atom(var, VAR))
+        if step <= 0:
+            return None
+        rest = margin.plus(single(prover.atom(var, VAR)), step)
+        stop = prover.to_expr(prover.divide(rest, constant(step)).shifted(1), var.dtype)
+    except Overflow:
+        return None
+    return None if uses(stop, var) or stop.is_data else stop
+
+
+cdef class GuardHoister(Mutator):
+    cdef Prover prover
+
+    cdef bint skips(self, Node node) noexcept:
+        return not contains(node, IF_THEN_ELSE)
+
+    cdef Stmt stmt(self, Stmt node):
+        node = <Stmt>self.children(node)
+        if node.tag != FOR or (<For>node).body.tag != IF_THEN_ELSE:
+            return node
+        cdef For loop = <For>node
+        cdef IfThenElse guard = <IfThenElse>loop.body
+        if guard.else_case is not None or guard.condition.flags & (MAY_FAIL | HAS_EFFECT):
+            return node
+        cdef bint may_shrink = loop.kind is SERIAL or loop.kind is PARALLEL or (
+            loop.kind is VECTORIZED and self.prover.bound(loop.extent).high > TILE_LANES
+        )
+        cdef list outside = [], inside = []
+        cdef Expr extent = loop.extent
+        for condition in conjuncts(guard.condition):
+            if not contains(condition, BUFFER_LOAD) and not uses(condition, loop.loop_var):
+                outside.append(condition)
+                continue
+            stop = stop_of(self.prover, condition, loop.loop_var) if may_shrink else None
+            if stop is None or extent.flags & IS_DATA:
+                inside.append(condition)
+            else:
+                extent = fold(MIN, stop - loop.min, extent)
+        if not outside and extent is loop.extent:
+            return node
+        body = branch(conjunction(inside), guard.then_case)
+        return branch(conjunction(outside), loop.replace(extent=extent, body=body))
+
+
+def hoist_guards(PrimFunc func not None):
+    cdef GuardHoister hoister = GuardHoister.__new__(GuardHoister)
+    hoister.prover = Prover()
+    return hoister.visit(func)

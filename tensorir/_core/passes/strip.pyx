@@ -1,0 +1,164 @@
+"""Cuts each vectorised loop into pieces as wide as the target's registers.
+
+A loop that `vectorize_reduction` marked gets vector accumulators, and sums their lanes at the end.
+"""
+
+from tensorir._core.analysis.reduction cimport Update, as_update
+from tensorir._core.ir.build cimport *
+from tensorir._core.ir.dtype cimport INT64, DataType
+from tensorir._core.ir.nodes cimport *
+from tensorir._core.ir.traverse cimport (
+    Mutator, find, post_order, renew_definitions, substitute, uses,
+)
+from tensorir._core.passes.blocks cimport allocation
+
+from tensorir._core.ir.buffers import decl_buffer
+
+cdef enum:
+    MAX_UNROLLED_VECTORS = 8
+    ACCUMULATORS = 4  # enough to hide the latency of an addition
+    LIGHT_BODY = 40  # nodes; a heavier body hides that latency by itself
+
+
+cpdef int natural_lanes(Node body, int vector_bits) except -1:
+    """How many of the widest elements that the body computes on fill a register."""
+    cdef int bits = 8
+    for access in find(body, BufferLoad) + find(body, BufferStore):
+        bits = max(bits, access.buffer.dtype.bits)
+    for conversion in find(body, Cast):
+        if conversion.dtype.is_float or (conversion.is_data and conversion.dtype.bits < 64):
+            bits = max(bits, conversion.dtype.bits)
+    if bits == 16 and any([write.value.dtype.is_float for write in find(body, BufferStore)]):
+        bits = 32  # 16-bit floats are computed in float32
+    return max(vector_bits // bits, 2)
+
+
+cdef For counted(Var var, Expr extent, object kind, Stmt body):
+    return loop(var, int_imm(var.dtype, 0), extent, kind, body)
+
+
+cdef Stmt vector_step(For whole, Stmt body, Expr first, int lanes, Var lane):
+    """One vector of the loop's iterations, from the one numbered `first`."""
+    position = first + lane
+    body = <Stmt>substitute(body, {whole.loop_var: whole.min + position})
+    body = branch(position < whole.extent, <Stmt>renew_definitions(body))
+    return counted(lane, int_imm(lane.dtype, lanes), VECTORIZED, body)
+
+
+cdef Stmt steps(For whole, Stmt body, Expr start, int lanes, Var lane):
+    """The iterations from the one numbered `start`, a vector at a time."""
+    cdef Var step = new_var(whole.loop_var.name, whole.loop_var.dtype)
+    cdef Expr count = (whole.extent - start + (lanes - 1)) // lanes
+    is_short = count.tag == INT_IMM and (<IntImm>count).number <= (
+        1 if body.flags & HAS_MATH else MAX_UNROLLED_VECTORS
+    )
+    body = vector_step(whole, body, start + step * lanes, lanes, lane)
+    return counted(step, count, UNROLLED if is_short else SERIAL, body)
+
+
+cdef Expr total_of_lanes(Update update, Expr vector):
+    cdef int half
+    while vector.dtype.lanes > 1:
+        half = vector.dtype.lanes // 2
+        vector = update.combine(
+            Shuffle([vector], list(range(half))), Shuffle([vector], list(range(half, 2 * half)))
+        )
+    return vector
+
+
+cdef class StoreReplacer(Mutator):
+    cdef dict replacements
+
+    cdef bint skips(self, Node node) noexcept:
+        return is_expr(node)
+
+    cdef Stmt stmt(self, Stmt node):
+        return self.replacements.get(node) or <Stmt>self.children(node)
+
+
+cdef Stmt reduction_steps(For whole, list updates, int lanes):
+    cdef Var var = whole.loop_var
+    cdef Var lane = new_var("lane", var.dtype), part = new_var("part", var.dtype)
+    cdef int parts = ACCUMULATORS
+    if whole.flags & HAS_MATH or len(post_order(whole.body)) > LIGHT_BODY or (
+        whole.extent.tag == INT_IMM and (<IntImm>whole.extent).number < 2 * parts * lanes
+    ):
+        parts = 1
+    cdef StoreReplacer replacer = StoreReplacer.__new__(StoreReplacer)
+    replacer.replacements = {}
+    cdef Update update
+    cdef list buffers = [], before = [], after = []
+    for update in updates:
+        write = update.store
+        sums = decl_buffer((parts * lanes,), write.value.dtype, f"{write.buffer.name}_lanes")
+        place = (part * lanes + lane,)
+        replacer.replacements[write] = store(
+            sums, update.combine(load(sums, place), update.operand), place
+        )
+        vectors = [(Ramp(index * lanes, 1, lanes),) for index in range(parts)]
+        before += [store(sums, broadcast(update.identity(), lanes), vector) for vector in vectors]
+        values = [load(sums, vector) for vector in vectors]
+        while len(values) > 1:
+            values = [update.combine(a, b) for a, b in zip(values[::2], values[1::2])]
+        total = update.combine(load(write.buffer, write.indices), total_of_lanes(update, values[0]))
+        after.append(store(write.buffer, total, write.indices))
+        buffers.append(sums)
+    cdef Stmt body = <Stmt>replacer.visit(whole.body)
+    cdef Expr done = int_imm(var.dtype, 0), rounds = whole.extent // (parts * lanes)
+    if parts > 1:
+        step = new_var(var.name, var.dtype)
+        group = vector_step(whole, body, (step * parts + part) * lanes, lanes, lane)
+        group = counted(part, int_imm(var.dtype, parts), UNROLLED, group)
+        before.append(renew_definitions(counted(step, rounds, SERIAL, group)))
+        done = rounds * (parts * lanes)
+    rest = steps(whole, <Stmt>substitute(body, {part: int_imm(var.dtype, 0)}), done, lanes, lane)
+    body = sequence([*before, rest, *after])
+    for sums in buffers:
+        body = allocation(sums, body)
+    return branch(whole.extent > 0, body)
+
+
+cdef class StripMiner(Mutator):
+    cdef int vector_bits
+
+    cdef bint skips(self, Node node) noexcept:
+        return not node.flags & HAS_VECTORIZED
+
+    cdef Stmt stmt(self, Stmt node):
+        if node.tag != FOR or (<For>node).kind is not VECTORIZED:
+            return <Stmt>self.children(node)
+        cdef For whole = <For>node
+        if whole.body.flags & HAS_VECTORIZED or whole.loop_var.dtype.bits < 32:
+            return <Stmt>self.children(whole.replace(kind=SERIAL))  # the inner loop has the lanes
+        if (whole.min.flags | whole.extent.flags) & IS_DATA:
+            return self.with_bounds_read_once(whole)
+        cdef int lanes = natural_lanes(whole.body, self.vector_bits)
+        if whole.extent.tag == INT_IMM:
+            while lanes > 2 and lanes // 2 >= (<IntImm>whole.extent).number:
+                lanes //= 2
+        updates = [
+            as_update(write) for write in find(whole.body, BufferStore)
+            if "reduction" in whole.annotations
+            and not any([uses(index, whole.loop_var) for index in write.indices])
+        ]
+        if updates:
+            return whole.replace(kind=SERIAL) if None in updates else (
+                reduction_steps(whole, updates, lanes)
+            )
+        cdef DataType dtype = whole.loop_var.dtype
+        return steps(whole, whole.body, int_imm(dtype, 0), lanes, new_var("lane", dtype))
+
+    cdef Stmt with_bounds_read_once(self, For whole):
+        """In int64, where counting in steps cannot wrap."""
+        first, count = new_var("first", INT64), new_var("count", INT64)
+        index = new_var(whole.loop_var.name, INT64)
+        body = substitute(whole.body, {whole.loop_var: cast_node(whole.loop_var.dtype, index)})
+        inner = self.stmt(whole.replace(loop_var=index, min=first, extent=count, body=body))
+        inner = let_stmt(count, cast_node(INT64, whole.extent), inner)
+        return let_stmt(first, cast_node(INT64, whole.min), inner)
+
+
+def strip_mine(PrimFunc func not None, int vector_bits):
+    cdef StripMiner miner = StripMiner.__new__(StripMiner)
+    miner.vector_bits = vector_bits
+    return miner.visit(func)
