@@ -9,6 +9,8 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from importlib import import_module
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+import numpy as np
+
 from tensorir._core.errors import IRTypeError, IRValueError
 from tensorir._core.ir.dtype import DataType
 from tensorir._core.ir.nodes import Expr, Operand
@@ -150,12 +152,14 @@ class Tensor:
         return self()
 
     def __getitem__(self, indices: Any) -> Any:
-        indices = tuple(indices) if isinstance(indices, (tuple, list)) else (indices,)
+        is_inside = in_stage_body.get()
+        if not isinstance(indices, tuple):
+            indices = tuple(indices) if is_inside and isinstance(indices, list) else (indices,)
         if all(map(_is_scalar, indices)):
             is_whole = len(indices) == len(self.shape)
-            if in_stage_body.get():
+            if is_inside:
                 return element(self, indices) if is_whole else TensorSlice(self, ())[indices]
-            if is_whole:
+            if is_whole and not any(isinstance(index, Tensor) for index in indices):
                 return self(*map(_from_end, indices, self.shape))
         return _topi().slicing.subscript(self, indices)
 
@@ -272,4 +276,4 @@ def _is_scalar(index: object) -> bool:
 
 
 def _from_end(index: ExprLike, extent: Expr) -> ExprLike:
-    return extent + index if isinstance(index, int) and index < 0 else index
+    return extent + int(index) if isinstance(index, (int, np.integer)) and index < 0 else index

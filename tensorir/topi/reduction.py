@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from tensorir import te
 from tensorir._core.ir import operators
 from tensorir._core.ir.dtype import DataType, as_dtype
-from tensorir._core.ir.nodes import Expr, Var
+from tensorir._core.ir.nodes import Expr
 from tensorir.te import Requirement, Tensor
 from tensorir.topi.broadcast import truth
 from tensorir.topi.precision import (
@@ -170,9 +170,7 @@ def _position_of(
     checks = Checks(user)
     checks.require(index_type.is_signed, "positions need a signed integer type, not {}", dtype)
     checks.require(count > 0, "an empty axis has no extreme")
-    if not (isinstance(count, Var) and index_type.holds(count.dtype)) and index_type.bits < 64:
-        fits = exact(count) <= te.max_value(index_type)
-        checks.require(fits, "{} positions do not fit in {}: give a wider dtype", count, dtype)
+    checks.positions_fit(count, index_type)
     best = over.stage(extreme, data, f"{data.name}_{extreme.__name__}", checks)
 
     def position(*i: Expr) -> Expr:

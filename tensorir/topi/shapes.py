@@ -7,9 +7,12 @@ import operator
 from collections.abc import Iterable, Sequence
 from typing import Any, TypeAlias
 
+import ml_dtypes
+
 from tensorir import te
 from tensorir._core.errors import IRTypeError, IRValueError
-from tensorir._core.ir.nodes import Expr, IntImm, IterVar
+from tensorir._core.ir.dtype import DataType
+from tensorir._core.ir.nodes import Expr, IntImm, IterVar, Var
 from tensorir._core.passes.index_types import index_as
 from tensorir.te import Requirement, Tensor
 
@@ -174,6 +177,16 @@ class Checks(list[Requirement]):
         if isinstance(holds, int):
             raise IRValueError(message)
         self.append(Requirement(holds, message))
+
+    def positions_fit(self, count: Size, dtype: DataType) -> None:
+        """Each of `count` positions is a value of `dtype`, exactly."""
+        if dtype.is_float:
+            most = 2 ** (ml_dtypes.finfo(dtype.numpy).nmant + 1)
+        else:
+            most = 2 ** (dtype.bits - dtype.is_signed) - 1
+        is_evident = isinstance(count, Var) and most >= 2 ** (count.dtype.bits - 1) - 1
+        if most < 2**53 and not is_evident:
+            self.require(count <= most, "{} positions need a wider dtype than {}", count, dtype)
 
     def same(self, a: Size, b: Size, what: str) -> Size:
         """The one extent that both must be."""

@@ -138,9 +138,8 @@ def _leaders(
     if count is not None:
         checks.require(count <= length, "cannot take {} of {} elements", count, length)
     index_type = as_dtype(dtype)
-    if "indices" in wanted and index_type.is_integer and index_type.bits < 32:
-        fits = length - 1 <= te.max_value(index_type)
-        checks.require(fits, "{} positions do not fit in {}", length, index_type)
+    if "indices" in wanted:
+        checks.positions_fit(length, index_type)
     is_few = isinstance(count, int) and count <= _FEW_LEADERS
     room = (1, kept) if is_few else (2, length)
 
@@ -229,6 +228,7 @@ def searchsorted(
     shape = shape_of(values)
     if rows:
         checks.same_shape(rows, shape[:-1], "the leading axes")
+    checks.positions_fit(length, as_dtype(out_dtype))
     steps = _bit_length(length)
 
     def body(ins: list[Buffer], outs: list[Buffer]) -> Stmt:

@@ -12,6 +12,7 @@ from tensorir._core.ir.dtype import DataType, as_dtype
 from tensorir._core.ir.nodes import Expr
 from tensorir._core.ir.operators import cast, where
 from tensorir.te import Tensor
+from tensorir.topi.math import round as rounded
 from tensorir.topi.nn.windows import Layout
 from tensorir.topi.precision import converted, working_type
 from tensorir.topi.shapes import (
@@ -67,13 +68,25 @@ def _coordinate(mode: str, old: Size, new: Size, region: tuple[float, float]) ->
     raise IRValueError(f"resize: there is no coordinate_transformation_mode {mode!r}")
 
 
-# The nearest pixel to n / d. "round" sends halves up, as "round_prefer_ceil" does.
+def _round_up(n: Expr, d: Size) -> Expr:
+    return (n * 2 + d) // (d * 2)
+
+
+def _round_down(n: Expr, d: Size) -> Expr:
+    return te.ceildiv(n * 2 - d, d * 2)
+
+
+def _round_to_even(n: Expr, d: Size) -> Expr:
+    return where(_round_up(n, d) % 2 == 0, _round_up(n, d), _round_down(n, d))
+
+
+# The pixel that stands for the position n / d.
 _ROUNDINGS: dict[str, Callable[[Expr, Size], Expr]] = {
-    "floor": lambda n, d: n // d,
+    "floor": te.floordiv,
     "ceil": te.ceildiv,
-    "round": lambda n, d: (n * 2 + d) // (d * 2),
-    "round_prefer_ceil": lambda n, d: (n * 2 + d) // (d * 2),
-    "round_prefer_floor": lambda n, d: te.ceildiv(n * 2 - d, d * 2),
+    "round": _round_to_even,
+    "round_prefer_ceil": _round_up,
+    "round_prefer_floor": _round_down,
 }
 
 
@@ -147,7 +160,8 @@ def _resizer(default_layout: str) -> Callable[..., Tensor]:
         """Resamples the spatial axes to `size`, by "nearest_neighbor", "linear" or "cubic".
 
         The modes are those of ONNX's Resize. `roi`, all the starts and then all the ends, is for
-        "tf_crop_and_resize", which gives `extrapolation_value` outside the input.
+        "tf_crop_and_resize", which gives `extrapolation_value` outside the input. Integer
+        results are rounded.
         """
         checks = Checks(f"resize{count}d")
         axes = Layout.of(data, layout, checks.user).spatial
@@ -174,6 +188,8 @@ def _resizer(default_layout: str) -> Callable[..., Tensor]:
         result = data
         for axis, extent, source in reversed(list(zip(axes, sizes, sources, strict=True))):
             result = _resize_axis(result, axis, extent, source, how, checks)
+        if result.dtype.is_float and not dtype.is_float:
+            result = rounded(result)  # truncation would turn a flat 255 into 254 here and there
         if not crops:
             return converted(result, dtype)
 
