@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from tensorir._core.arith.simplify import simplify
 from tensorir._core.errors import IRTypeError
 from tensorir._core.ir.dtype import as_dtype
 from tensorir._core.ir.nodes import (
@@ -73,6 +74,8 @@ def reduce_axis(dom: Range | Sequence[ExprLike], name: str = "rv") -> IterVar:
         if not isinstance(dom, (tuple, list)) or len(dom) != 2:
             raise IRTypeError(f"reduce_axis takes a pair (begin, end), not {dom!r}")
         dom = Range(*[int(end) if isinstance(end, np.integer) else end for end in dom])
+    if dom.extent.depth > 1:  # (i, i + 3) has a constant extent
+        dom = dom.replace(extent=simplify(dom.extent))
     return IterVar(dom, Var(name, dom.extent.dtype), IterVar.CommReduce)
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from tensorir._core.arith.simplify import simplify
 from tensorir._core.errors import IRTypeError, IRValueError
 from tensorir._core.ir.nodes import IntImm, ProducerLoad
 from tensorir._core.ir.traverse import find
@@ -82,8 +83,6 @@ def _tensor_list(value: Any, name: str) -> list[Tensor]:
 
 def _difference(a: Any, b: Any) -> int | None:
     """`a - b`, if that is a constant."""
-    from tensorir._core.arith.simplify import simplify
-
     difference = simplify(a - b)
     return difference.value if isinstance(difference, IntImm) else None
 

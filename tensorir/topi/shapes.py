@@ -10,6 +10,7 @@ from typing import Any, TypeAlias
 import ml_dtypes
 
 from tensorir import te
+from tensorir._core.arith.simplify import simplify
 from tensorir._core.errors import IRTypeError, IRValueError
 from tensorir._core.ir.dtype import DataType
 from tensorir._core.ir.nodes import Expr, IntImm, IterVar, Var
@@ -26,8 +27,6 @@ def simplified(value: Any) -> Size:
     if type(value) is int:
         return value
     if isinstance(value, Expr) and value.depth > 1:
-        from tensorir._core.arith.simplify import simplify  # only symbolic shapes pay for it
-
         value = simplify(value)
     if isinstance(value, Expr) and not isinstance(value, IntImm):
         return value
