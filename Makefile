@@ -3,6 +3,7 @@
 
 PYTHON ?= python3
 VENV ?= .venv
+EXAMPLES ?= 5000
 BIN := $(VENV)/bin
 SANITIZED := build/sanitize/site
 
@@ -34,8 +35,10 @@ lint: $(VENV)/.has-lint
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+# The randomised tests, on EXAMPLES programs each.
 fuzz: build $(VENV)/.has-test
-	$(BIN)/python -m pytest -q -n auto tests/fuzz --hypothesis-profile=long $(ARGS)
+	TENSORIR_FUZZ_EXAMPLES=$(EXAMPLES) $(BIN)/python -m pytest -q -n auto \
+	$$(grep -rl --include='test_*.py' TENSORIR_FUZZ_EXAMPLES tests) $(ARGS)
 
 # The tests, on a separate copy of the package whose core is built with GCC's AddressSanitizer.
 # Python never frees everything, so leaks are left to the tests that watch the resident size.
