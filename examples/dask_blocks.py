@@ -15,11 +15,12 @@ def main() -> None:
     x = te.placeholder((te.var("rows"), 100), name="x")
     softmax = tensorir.build(te.create_prim_func([x, topi.nn.softmax(x)]))
 
-    scores = da.random.default_rng(0).standard_normal((10_000, 100), np.float32, chunks=(3000, -1))
-    probabilities = da.map_blocks(softmax, scores, dtype=np.float32, name="softmax")
+    scores = np.random.default_rng(0).standard_normal((10_000, 100), np.float32)
+    blocks = da.from_array(scores, chunks=(3000, 100))
+    probabilities = da.map_blocks(softmax, blocks, dtype=np.float32)
     result = probabilities.compute(scheduler="processes", num_workers=2)
 
-    exponentials = np.exp(scores.compute())
+    exponentials = np.exp(scores)
     np.testing.assert_allclose(result, exponentials / exponentials.sum(1, keepdims=True), rtol=1e-5)
     print(f"softmax of {probabilities.npartitions} blocks matches NumPy")
 
