@@ -25,7 +25,6 @@ from tensorir._core.ir.nodes import (
     MatchBufferRegion,
     Node,
     SeqStmt,
-    SizeVar,
     Stmt,
     Type,
     Var,
@@ -162,10 +161,10 @@ class Builder:
         """The name that the script is about to give to what a construct makes."""
         return self.targets.pop() if self.targets else default
 
-    def declare(self, kind: str | Type, is_size: bool = False) -> Var:
-        var = (SizeVar if is_size else Var)(self.next_name("v"), kind)
-        self.unbound[var.name] = var
-        self.made.add(var)
+    def named(self, var: Var, name: str) -> Var:
+        """A variable that the statement in hand made. `T.int32()` makes one without a name."""
+        if not var.name:
+            var = self.unbound[name] = var.replace(name=name)
         return var
 
     def variable(self, name: str, kind: str | Type) -> Var:

@@ -152,7 +152,7 @@ class BodyParser(Evaluator):
         if type(value) is MetaVar:
             self.env.bind(name, value.value)
         elif isinstance(value, Var) and value in builder.made:
-            self.env.bind(name, value)
+            self.env.bind(name, builder.named(value, name))
         elif type(value) is buffers.BufferSpec:
             self.env.bind(name, value.make(builder, name))
         elif isinstance(value, (Expr, Slice, int, float, numpy.generic)):
@@ -185,7 +185,8 @@ class BodyParser(Evaluator):
         return (node, name) in self._mutables[definition]
 
     def _define(self, node: ast.stmt, name: str, kind: str | Type, value: Any) -> None:
-        if value is not None and not self._is_mutable(node, name):
+        is_declared = name in self.builder.unbound
+        if value is not None and (is_declared or not self._is_mutable(node, name)):
             var = self.builder.variable(name, kind)
             self.builder.let(var, value)
             return self.env.bind(name, var)

@@ -90,6 +90,8 @@ cdef class Comparison:
         if needs_deep_stack(a):
             return run_on_deep_stack(self.equal, (a, b, defining))
         cdef list parts = []
+        if a.tag == PRIM_FUNC:  # the functions of a module may share variables on one side only
+            self.forward, self.backward, self.equal_pairs = {}, {}, set()
         for x, y in zip(defined_in(a), defined_in(b)):
             self.rebind(x, y)
         for (name, x, binds), (_, y, _) in zip(compared_fields(a), compared_fields(b)):
@@ -167,6 +169,8 @@ cdef class Hasher:
         if needs_deep_stack(node):
             return run_on_deep_stack(self.value, (node,))
         cdef list parts = [node.tag]
+        if node.tag == PRIM_FUNC:
+            self.known = {}
         if node.tag == VAR:
             self.variable_count += 1
             parts.append(self.variable_count)

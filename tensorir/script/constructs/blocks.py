@@ -59,9 +59,12 @@ def where(predicate: Any) -> None:
     draft, condition = builder.block("T.where"), builder.outside_lets(as_condition(predicate))
     if condition.dtype != "bool" or draft.predicate is not None or not draft.is_realized:
         raise IRValueError("a block takes one T.where, with a scalar bool")
-    draft.predicate = substitute(
-        condition, {axis.var: value for axis, value in zip(draft.axes, draft.bindings, strict=True)}
-    )
+    bindings = {  # the predicate is tested outside the block, where its own axes do not exist
+        axis.var: value
+        for axis, value in zip(draft.axes, draft.bindings, strict=True)
+        if axis.var.name not in builder.unbound
+    }
+    draft.predicate = substitute(condition, bindings)
 
 
 def block_attr(attrs: Any) -> None:

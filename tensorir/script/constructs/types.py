@@ -14,10 +14,10 @@ from tensorir.script.values import converted
 
 
 def _declare(kind: str | Type, is_size: bool = False) -> Var:
-    builder = ACTIVE.get()
-    if builder is None:
-        return (SizeVar if is_size else Var)("v", kind)
-    return builder.declare(kind, is_size)
+    var = (SizeVar if is_size else Var)("", kind)
+    if builder := ACTIVE.get():
+        builder.made.add(var)
+    return var
 
 
 @dataclass(frozen=True)

@@ -47,6 +47,10 @@ cdef inline bint is_python_int(Expr node) noexcept:
     return node.tag == INT_IMM and node.dtype is INT32
 
 
+cdef inline bint is_index(Expr node) noexcept:
+    return node.dtype is INT32 or node.dtype is INT64
+
+
 cdef str float_text(double value, DataType dtype):
     """The shortest decimal that `dtype` rounds to `value`; a string for infinity and NaN."""
     if not isfinite(value):
@@ -237,8 +241,9 @@ cdef class ExprPrinter(Scopes):
             return f"{name}[()]"
         cdef Expr last = indices[-1]
         cdef Ramp ramp = <Ramp>last if last.tag == RAMP else None
+        # A slice repeats its base, so slices in there would double the text at each level.
         if ramp is None or not is_int(ramp.stride, 1) or contains(ramp.base, RAMP) or (
-            ramp.base.dtype is not INT32 and ramp.base.dtype is not INT64
+            not is_index(ramp.base)
         ):
             return f"{name}[{self.exprs(indices)}]"
         parts = [self.expr(index) for index in indices[:-1]]
@@ -248,7 +253,7 @@ cdef class ExprPrinter(Scopes):
     cdef str bounds(self, Expr start, Expr extent, str separator):
         """A start and a stop, from which the parser's `extent_between` gets `extent` back."""
         cdef Expr stop = fold(ADD, start, extent)
-        if extent.tag == SUB and start.tag == INT_IMM and not is_int(start, 0):
+        if extent.tag == SUB and start.tag == INT_IMM and is_index(start) and not is_int(start, 0):
             if (<Binary>extent).a.tag == VAR and (<Binary>extent).b is start:
                 stop = (<Binary>extent).a
         return f"{self.expr(start)}{separator}{self.expr(stop)}"
@@ -284,7 +289,8 @@ cdef class ExprPrinter(Scopes):
         parts = [f"({self.exprs(node.shape)}{',' if len(node.shape) == 1 else ''})"]
         if with_dtype or node.dtype != "float32":
             parts.append(f'"{node.dtype}"')
-        if use == REFERS or not has_own_pointer(node) or not self.is_new(node.data, False):
+        defines_data = use != REFERS and has_own_pointer(node)
+        if not (defines_data and self.is_new(node.data, use == ALLOCATES)):
             parts.append(f"data={self.variable(node.data)}")
         elif node.scope() != "global":
             parts.append(f"scope={quoted(node.scope())}")

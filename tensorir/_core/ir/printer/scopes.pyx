@@ -138,7 +138,7 @@ cdef class Scopes:
     cdef bint is_new(self, Var var, bint may_repeat) except -1:
         """Whether parsing may make a fresh variable for this binding of `var`.
 
-        Structural equality lets loops, lets and allocations repeat a variable on one side only.
+        Structural equality lets sibling loops, lets, blocks and allocations repeat a variable.
         """
         return var not in self.names and (may_repeat or var not in self.closed)
 

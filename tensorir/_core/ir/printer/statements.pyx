@@ -123,7 +123,6 @@ cdef class StmtPrinter(ExprPrinter):
             if buffer is None:
                 opener = self.allocation(<Allocate>stmt)
             else:
-                self.closed.discard(var)
                 opener = f"T.decl_buffer({self.buffer_arguments(buffer, ALLOCATES)})"
                 body = body.body
 
@@ -272,7 +271,7 @@ cdef class StmtPrinter(ExprPrinter):
                 kind = AXIS_KINDS[axis.iter_type]
                 domain = f"({self.bounds(axis.dom.min, axis.dom.extent, ', ')})"
             alone = f"T.axis.{kind}({domain}, {binding})" if binding else f"T.axis.{kind}({domain})"
-            name = self.define(axis.var, False)
+            name = self.define(axis.var, True)
             loop = self.loops.get(value)
             if (
                 loop is not None and kind != "bind" and axis.iter_type in REMAP_LETTERS
