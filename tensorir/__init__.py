@@ -15,7 +15,7 @@ _DRIVER_MODULES = {"build": "build", "lower": "lower", "Kernel": "kernel", "load
 
 def __getattr__(name: str) -> Any:
     """The driver, the interpreter and the operators are imported on first use."""
-    if name in ("te", "topi"):
+    if name in ("script", "te", "topi"):
         return import_module(f"tensorir.{name}")
     if name == "interpret":
         return import_module("tensorir.interpreter").interpret

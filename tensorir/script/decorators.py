@@ -15,7 +15,7 @@ from tensorir._core.errors import IRTypeError
 from tensorir.script.environment import Environment
 from tensorir.script.functions import FunctionOptions, PendingFunction, parse_module
 from tensorir.script.macros import Macro
-from tensorir.script.source import Definition, definition_of
+from tensorir.script.source import Definition, ScriptSyntaxError, definition_of
 from tensorir.script.values import attributes
 
 _MODULE_ATTRS = "__module_attrs__"
@@ -130,7 +130,10 @@ class ModuleDecorator:
 
 def module_attrs(attrs: Mapping[str, Any]) -> None:
     """Gives attributes to the module in whose class it is called."""
-    sys._getframe(1).f_locals[_MODULE_ATTRS] = attributes(attrs)
+    namespace = sys._getframe(1).f_locals
+    if "__qualname__" not in namespace:
+        raise ScriptSyntaxError("I.module_attrs belongs directly in a class under @I.ir_module")
+    namespace[_MODULE_ATTRS] = namespace.get(_MODULE_ATTRS, {}) | attributes(attrs)
 
 
 prim_func = FunctionDecorator(FunctionOptions())

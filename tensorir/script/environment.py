@@ -5,6 +5,7 @@ from __future__ import annotations
 import builtins
 import difflib
 import functools
+import sys
 from collections.abc import Callable, Iterable, Mapping
 from types import ModuleType, SimpleNamespace
 from typing import Any
@@ -49,7 +50,7 @@ _SAFE_BUILTINS: dict[str, Any] = {
 class Budget:
     """Bounds the work that text can ask for through repetition, comprehensions and macros."""
 
-    def __init__(self, steps: float) -> None:
+    def __init__(self, steps: int) -> None:
         self.steps = steps
 
     def spend(self, steps: int) -> None:
@@ -66,7 +67,7 @@ class Budget:
         while pending:
             item = pending.pop()
             if isinstance(item, (str, range)):
-                self.spend(len(item[: MAX_STEPS + 1]))
+                self.spend(len(item[: sys.maxsize]))
             elif isinstance(item, (list, tuple, dict)):
                 self.spend(len(item))
                 pending.extend(item.values() if isinstance(item, dict) else item)

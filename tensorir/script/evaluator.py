@@ -60,10 +60,11 @@ class Evaluator:
 
     def evaluate(self, node: ast.expr) -> Any:
         try:
+            if self.env.budget is not None:
+                self.env.budget.spend(1)
             return _RULES.get(type(node), Evaluator._refuse)(self, node)
         except Exception as error:
-            located = self.env.source.locate(error, node)
-            raise located from located.__cause__
+            self.env.source.fail(error, node)
 
     def operand(self, node: ast.expr) -> Any:
         value = self.evaluate(node)
@@ -95,8 +96,6 @@ class Evaluator:
             yield from self.unpack(part, item)
 
     def _within(self, env: Environment, node: ast.expr) -> Any:
-        if env.budget is not None:
-            env.budget.spend(1 + (node.end_col_offset or 0) // 4)
         outer, self.env = self.env, env
         try:
             return self.evaluate(node)
@@ -198,8 +197,7 @@ class Evaluator:
             try:
                 value = self.binary(type(link.op), value, self.operand(link.right))
             except Exception as error:
-                located = self.env.source.locate(error, link)
-                raise located from located.__cause__
+                self.env.source.fail(error, link)
         return value
 
     def _unary(self, node: ast.UnaryOp) -> Any:
@@ -265,13 +263,13 @@ class Evaluator:
 
     def _comprehension(self, node: ast.ListComp | ast.GeneratorExp, level: int = 0) -> Any:
         if level == len(node.generators):
-            return [self._within(self.env, node.elt)]
+            return [self.evaluate(node.elt)]
         clause, results = node.generators[level], []
         for item in self.evaluate(clause.iter):
             self.env.open()
             for target, value in self.unpack(clause.target, item):
                 self.env.bind(name_of(target), value)
-            if all(self._within(self.env, test) for test in clause.ifs):
+            if all(self.evaluate(test) for test in clause.ifs):
                 results += self._comprehension(node, level + 1)
             self.env.close()
         return results

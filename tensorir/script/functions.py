@@ -55,7 +55,7 @@ class FunctionParser(BodyParser):
     def __init__(self, function: PendingFunction, module_names: dict[str, Any]) -> None:
         home, node = function.home, function.node
         captured = ChainMap(module_names, home.captured) if module_names else home.captured  # type: ignore[arg-type]
-        super().__init__(Environment(home.source, captured, home.budget), node)
+        super().__init__(Environment(home.source, captured, home.budget), node, self._size)
         self.function = function
         self.name = function.options.name if function.options.name is not None else node.name
         self._body = list(node.body)
@@ -72,8 +72,7 @@ class FunctionParser(BodyParser):
         try:
             yield
         except Exception as error:
-            located = self.env.source.locate(error, node)
-            raise located from located.__cause__
+            self.env.source.fail(error, node)
         finally:
             ACTIVE.reset(token)
 
@@ -133,7 +132,7 @@ class FunctionParser(BodyParser):
                         return node
         return None
 
-    def evaluate_size(self, text: str) -> Any:
+    def _size(self, text: str) -> Any:
         """A size such as "n" or "n * 2". A name in it that nothing defines is a new variable."""
         try:
             tree = ast.parse(text.strip(), mode="eval").body

@@ -76,16 +76,15 @@ def find_mutables(body: list[ast.stmt]) -> set[tuple[ast.stmt, str]]:
 
 
 class BodyParser(Evaluator):
-    def __init__(self, env: Environment, node: ast.FunctionDef) -> None:
+    def __init__(
+        self, env: Environment, node: ast.FunctionDef, evaluate_size: Callable[[str], Any]
+    ) -> None:
         super().__init__(env)
-        self.builder = Builder(env.source.span(node), self.evaluate_size)
+        self.builder = Builder(env.source.span(node), evaluate_size)
         self.ret_type: Type | None = None
         self._definitions = [node]  # the function, then the macros being expanded
         self._calls: list[Span] = []
         self._mutables: dict[ast.FunctionDef, set[tuple[ast.stmt, str]]] = {}
-
-    def evaluate_size(self, text: str) -> Any:
-        raise NotImplementedError
 
     def run(self, body: list[ast.stmt]) -> None:
         builder = self.builder
@@ -105,10 +104,8 @@ class BodyParser(Evaluator):
                 if nested is not None:
                     pending.append((node, nested))
         except Exception as error:
-            located = self.env.source.locate(error, node)
-            if self._calls:
-                located.args = (f"{located}\nin the macro called at {self._calls[-1]}",)
-            raise located from located.__cause__
+            note = f"\nin the macro called at {self._calls[-1]}" if self._calls else ""
+            self.env.source.fail(error, node, note)
 
     def _open(self) -> None:
         self.builder.open()
@@ -251,11 +248,10 @@ class BodyParser(Evaluator):
         macro, caller = expansion.macro, self.env
         if len(self._calls) >= MAX_MACRO_DEPTH:
             raise LimitError(f"macros nest {MAX_MACRO_DEPTH} deep at most: does this one ever end?")
-        if macro.home.budget is not None and macro.node in self._mutables:
-            macro.home.budget.spend(10 * ((macro.node.end_lineno or 0) - macro.node.lineno + 1))
+        if macro.home.budget is not None:
+            macro.home.budget.spend(len(macro.node.body))
         self._calls.append(self.builder.span)
         self._definitions.append(macro.node)
-        self._is_mutable(macro.node, "")
         self.env = macro.environment(caller, expansion.arguments)
         yield from macro.node.body
         self.env.close()

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import ast
 import functools
-import linecache
+import inspect
 import re
 from types import FunctionType
-from typing import NamedTuple
+from typing import NamedTuple, NoReturn
 
 from tensorir._core.errors import (
     DivisionByZeroError,
@@ -94,15 +94,19 @@ class Source:
     def span(self, node: Located) -> Span:
         return Span(self.filename, node.lineno - self._added_lines, node.col_offset + 1)
 
-    def locate(self, error: Exception, node: Located) -> Exception:
-        """`error` as a TensorIRError that points at `node`, unless it points somewhere already."""
-        if hasattr(error, "span"):
-            return error
+    def fail(self, error: Exception, node: Located, note: str = "") -> NoReturn:
+        """Raises `error` as a TensorIRError that points at `node`, unless it has a place already."""
+        located = error if hasattr(error, "span") else self._locate(error, node)
+        if note:
+            located.args = (f"{located}{note}",)
+        raise located from located.__cause__
+
+    def _locate(self, error: Exception, node: Located) -> Exception:
         if isinstance(error, TensorIRError):
             kind = type(error)
         else:
             kind = next(ours for cls, ours in _OURS_FOR_BUILTIN.items() if isinstance(error, cls))
-        message = _TOO_DEEP if isinstance(error, RecursionError) else str(error)
+        message = _TOO_DEEP if isinstance(error, RecursionError) else str(error) or repr(error)
         if isinstance(error, KeyError) and not isinstance(error, TensorIRError):
             message = f"there is no key {message}"
         line = node.lineno - self._added_lines
@@ -159,8 +163,10 @@ def _definitions(text: str, filename: str) -> dict[tuple[str, int], Definition]:
 
 def definition_of(function: FunctionType) -> Definition:
     code = function.__code__
-    linecache.checkcache(code.co_filename)
-    text = "".join(linecache.getlines(code.co_filename, function.__globals__))
+    try:
+        text = "".join(inspect.findsource(function)[0])
+    except OSError:
+        text = ""
     definition = _definitions(text, code.co_filename).get((code.co_name, code.co_firstlineno))
     if definition is None:
         raise IRValueError(

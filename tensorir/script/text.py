@@ -80,8 +80,7 @@ class _Reader(Evaluator):
         try:
             yield
         except Exception as error:
-            located = self.env.source.locate(error, node)
-            raise located from located.__cause__
+            self.env.source.fail(error, node)
 
     def read(self, node: ast.stmt) -> None:
         with self.reading(node):

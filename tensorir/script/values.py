@@ -12,6 +12,7 @@ from tensorir._core.errors import IRTypeError, IRValueError
 from tensorir._core.ir import operators
 from tensorir._core.ir.buffers import lanes_of
 from tensorir._core.ir.dtype import DataType
+from tensorir._core.ir.kinds import range_from_min_extent
 from tensorir._core.ir.nodes import (
     Add,
     Buffer,
@@ -69,11 +70,11 @@ def range_between(begin: Any, end: Any) -> Range:
     if not start.dtype.is_integer:
         raise IRTypeError(f"the bounds of a range must be integers, not {start.dtype}")
     if is_constant(start, 0):
-        return Range.from_min_extent(start, stop)
+        return range_from_min_extent(start, stop)
     if stop is start:
-        return Range.from_min_extent(start, 0)
+        return range_from_min_extent(start, 0)
     if type(stop) is Add and stop.a is start:
-        return Range.from_min_extent(start, stop.b)
+        return range_from_min_extent(start, stop.b)
     extent = stop - start
     if type(extent) is not IntImm and start.dtype not in ("int32", "int64"):
         start, stop = start.astype("int64"), stop.astype("int64")  # or the difference could wrap
@@ -83,7 +84,7 @@ def range_between(begin: Any, end: Any) -> Range:
 
         simplified = simplify(extent)
         extent = simplified if type(simplified) is IntImm else extent
-    return Range.from_min_extent(start, extent)
+    return range_from_min_extent(start, extent)
 
 
 def subscript(buffer: Buffer, indices: tuple[Any, ...]) -> BufferLoad | Slice:
@@ -100,7 +101,7 @@ def subscript(buffer: Buffer, indices: tuple[Any, ...]) -> BufferLoad | Slice:
             0 if index.start is None else index.start, size if index.stop is None else index.stop
         )
         if type(index) is slice
-        else Range.from_min_extent(operators.as_expr(index), 1)
+        else range_from_min_extent(operators.as_expr(index), 1)
         for index, size in zip(indices, buffer.shape, strict=True)
     ]
     step = getattr(indices[-1], "step", None)

@@ -24,7 +24,7 @@ NAMES = [
     "a b", "a.b", "9", 'q"uo\'te', "back\\slash", "new\nline", "名前", "ﬁ", "fi", "😀", "\0", "\ud800",
 ]  # fmt: skip
 DTYPES = ["int32", "int32", "int64", "uint8", "uint64", "bool", "float32", "float16", "int32x4"]
-BINARY = [getattr(tir, name) for name in "Add Sub Mul Div Mod FloorDiv FloorMod Min Max".split()]
+BINARY = [getattr(tir, name) for name in ["Add", "Sub", "Mul", "Div", "Mod", "FloorDiv", "FloorMod", "Min", "Max"]]
 BINARY += [tir.EQ, tir.NE, tir.LT, tir.LE, tir.GT, tir.GE, tir.And, tir.Or]
 
 
@@ -38,7 +38,9 @@ class Wild:
             dtype: [tir.Var(self.pick(NAMES), dtype) for _ in range(3)] for dtype in DTYPES
         }
         self.variables["handle"] = [
-            pointer(self.pick(NAMES), self.pick(["float32", "int32"]), self.pick(["local", "global"]))
+            pointer(
+                self.pick(NAMES), self.pick(["float32", "int32"]), self.pick(["local", "global"])
+            )
             for _ in range(4)
         ]
         self.sizes = [tir.Var(self.pick(NAMES), dtype) for dtype in ("int32", "int64") * 2]
@@ -136,7 +138,9 @@ class Wild:
         if indices and self.rng.random() < 0.3:
             indices[-1] = tir.Ramp(indices[-1], self.pick([1, 1, 2]), 4)
         lanes = indices[-1].dtype.lanes if indices else 1
-        mask = self.maybe(lambda: self.expr("bool", 0).astype(ir.as_dtype("bool").with_lanes(lanes)))
+        mask = self.maybe(
+            lambda: self.expr("bool", 0).astype(ir.as_dtype("bool").with_lanes(lanes))
+        )
         return tir.BufferLoad(buffer, indices, mask)
 
     def range(self, dtype=None):

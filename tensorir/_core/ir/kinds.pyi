@@ -1,6 +1,6 @@
 from typing import Any
 
-from tensorir._core.ir.nodes import Node
+from tensorir._core.ir.nodes import Node, Range
 
 class Field:
     name: str
@@ -12,3 +12,4 @@ class Field:
 KINDS: dict[type[Node], tuple[Field, ...]]
 
 def as_node(value: Any) -> Any: ...
+def range_from_min_extent(start: Any, extent: Any) -> Range: ...

@@ -9,6 +9,7 @@ from typing import Any
 from tensorir._core.errors import IRTypeError, IRValueError
 from tensorir._core.ir import operators
 from tensorir._core.ir.buffers import whole
+from tensorir._core.ir.kinds import range_from_min_extent
 from tensorir._core.ir.nodes import (
     Buffer,
     BufferLoad,
@@ -24,6 +25,7 @@ from tensorir._core.ir.nodes import (
 )
 from tensorir._core.ir.traverse import substitute
 from tensorir.script.builder import BlockDraft, Builder, current
+from tensorir.script.constructs.types import dtype_of
 from tensorir.script.environment import Namespace
 from tensorir.script.source import ScriptSyntaxError
 from tensorir.script.values import Slice, as_condition, attributes, range_between
@@ -88,8 +90,8 @@ def as_region(value: Any) -> BufferRegion:
 
 def _lanes_range(index: Expr) -> Range:
     if isinstance(index, Ramp) and isinstance(index.stride, IntImm) and index.stride.value > 0:
-        return Range.from_min_extent(index.base, index.stride * (index.lanes - 1) + 1)
-    return Range.from_min_extent(index, 1)
+        return range_from_min_extent(index.base, index.stride * (index.lanes - 1) + 1)
+    return range_from_min_extent(index, 1)
 
 
 def _regions(builder: Builder, known: Any, regions: Sequence[Any]) -> list[BufferRegion]:
@@ -140,14 +142,16 @@ def _bind(iter_var: IterVar, binding: Any = None) -> Var:
 
 
 def _axis(iter_type: int, dom: Any, binding: Any = None, dtype: Any = None) -> Var:
-    """`dom` is an extent or `(start, stop)`. The type is the wider of its and the binding's."""
+    """`dom` is an extent or `(start, stop)`. The type is the widest of those given."""
     builder = current("T.axis")
     if not isinstance(dom, Range):
         dom = range_between(*(dom if isinstance(dom, (list, tuple)) else (0, dom)))
-    dom, dtype = builder.outside_lets(dom), dom.extent.dtype
-    if isinstance(binding, Expr) and binding.dtype is not dtype and binding.dtype.is_integer:
+    dom = builder.outside_lets(dom)
+    dtype = operators.common_type(dom.extent.dtype, dtype_of(dtype or dom.extent.dtype))
+    if isinstance(binding, Expr) and binding.dtype.is_integer:
         dtype = operators.common_type(dtype, binding.dtype.element)
-        dom = Range.from_min_extent(dom.min.astype(dtype), dom.extent.astype(dtype))
+    if dtype is not dom.extent.dtype:
+        dom = range_from_min_extent(dom.min.astype(dtype), dom.extent.astype(dtype))
     return _bind(IterVar(dom, builder.variable(builder.next_name("v"), dtype), iter_type), binding)
 
 
@@ -161,7 +165,9 @@ def _remap(kinds: str, bindings: Sequence[Any], dtype: Any = None) -> Any:
         loop = builder.loops.get(var) if isinstance(var, Var) else None
         if loop is None:
             raise IRValueError(f"{var!r} is no loop variable: use T.axis.spatial or T.axis.reduce")
-        axes.append(_axis(_REMAPPED[kind], Range.from_min_extent(loop.min, loop.extent), var))
+        axes.append(
+            _axis(_REMAPPED[kind], range_from_min_extent(loop.min, loop.extent), var, dtype)
+        )
     return axes[0] if len(axes) == 1 else axes
 
 

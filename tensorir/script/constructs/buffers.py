@@ -95,14 +95,15 @@ def match_buffer(source: Any, shape: Any = None, *args: Any, **options: Any) -> 
 def alloc_buffer(shape: Any, *args: Any, annotations: Any = None, **options: Any) -> nodes.Buffer:
     """A temporary of the enclosing block or function; elsewhere, of the rest of the scope."""
     builder = current("T.alloc_buffer")
-    buffer = BufferSpec(shape, *args, **options).make(builder, builder.next_name("buffer"))
+    spec = BufferSpec(shape, *args, **options)
+    buffer = spec.make(builder, builder.next_name("buffer"))
     block = builder.scope.block
     if block is None or annotations or any(
         isinstance(head, For)
         or (isinstance(head, LetStmt) and head.value.is_data and uses(buffer, head.var))
         for _, head in builder.scope.opened
     ):  # fmt: skip
-        return _declare(builder, buffer, options.get("data") is None, annotations)
+        return _declare(builder, buffer, spec.data is None, annotations)
     block.allocations.append(builder.outside_lets(buffer))
     return block.allocations[-1]
 

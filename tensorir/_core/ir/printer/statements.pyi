@@ -1,1 +1,1 @@
-
+"""Only Cython code uses this module."""

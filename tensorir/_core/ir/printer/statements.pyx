@@ -227,10 +227,12 @@ cdef class StmtPrinter(ExprPrinter):
     # ---- Blocks
 
     cdef block(self, Block block, BlockRealize realize, bint is_root):
+        cdef bint is_guarded = realize is not None and realize.predicate is not TRUE
+        predicate = self.expr(realize.predicate) if is_guarded else None
         self.open()
         self.axes(block, realize)
-        if realize is not None and realize.predicate is not TRUE:
-            self.emit(f"T.where({self.expr(realize.predicate)})")
+        if is_guarded:
+            self.emit(f"T.where({predicate})")
         cdef set own = {*block.alloc_buffers, *[match.buffer for match in block.match_buffers]}
         cdef bint regions_come_first = not own or not any([
             region.buffer in own
