@@ -227,8 +227,9 @@ class Evaluator:
                     raise IRTypeError("`is` and `in` are for Python values: compare with ==")
                 test = _PYTHON_TESTS[type(op)](left, right)
             elif isinstance(left, Operand) or isinstance(right, Operand):
-                # Converted first, or Python would turn `0 < i` round.
-                test = _COMPARISONS[type(op)](*operators.unify(left, right))
+                # Not by the operator, which would turn `0 < i` round, and `i < n` for a SizeVar.
+                method = getattr(Operand, f"__{_COMPARISONS[type(op)].__name__}__")
+                test = method(*operators.unify(left, right))
             else:
                 test = _COMPARISONS[type(op)](left, right)
             if not isinstance(test, Expr) and not test:

@@ -95,7 +95,7 @@ class Source:
         return Span(self.filename, node.lineno - self._added_lines, node.col_offset + 1)
 
     def fail(self, error: Exception, node: Located, note: str = "") -> NoReturn:
-        """Raises `error` as a TensorIRError that points at `node`, unless it has a place already."""
+        """Raises `error` as a TensorIRError that points at `node`, unless it has a place."""
         located = error if hasattr(error, "span") else self._locate(error, node)
         if note:
             located.args = (f"{located}{note}",)

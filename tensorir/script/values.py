@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy
 
+from tensorir._core.arith.simplify import simplify
 from tensorir._core.errors import IRTypeError, IRValueError
 from tensorir._core.ir import operators
 from tensorir._core.ir.buffers import lanes_of
@@ -80,8 +81,6 @@ def range_between(begin: Any, end: Any) -> Range:
         start, stop = start.astype("int64"), stop.astype("int64")  # or the difference could wrap
         extent = stop - start
     if type(extent) is not IntImm and not (type(start) is IntImm and isinstance(stop, Var)):
-        from tensorir._core.arith.simplify import simplify
-
         simplified = simplify(extent)
         extent = simplified if type(simplified) is IntImm else extent
     return range_from_min_extent(start, extent)

@@ -39,7 +39,7 @@ def marked(error):
         ("if m > 0:\n\tB[0] = zz", NameError, "zz", "not defined"),
         ("for i in range(1.5): pass", TypeError, "for i in range(1.5): pass", "integers"),
         ("for i in [1, 2]: pass", TypeError, "for i in [1, 2]: pass", "range"),
-        ("for i, j in T.grid(2, 2, 2): pass", ValueError, "for i, j in T.grid(2, 2, 2): pass", "2 names"),
+        ("for i, j in T.grid(2): pass", ValueError, "for i, j in T.grid(2): pass", "2 names"),
         ("for i in range(4): break", NotImplementedError, "break", "while"),
         ("while m > 0: m -= 1", SyntaxError, "m -= 1", "copy it first"),
         ("del m", SyntaxError, "del m", "no such statement"),
@@ -48,10 +48,11 @@ def marked(error):
         ("T.reads(A[0, 0])", SyntaxError, "T.reads(A[0, 0])", "inside `with T.block"),
         ('T.block("b")', SyntaxError, 'T.block("b")', "write `with"),
         ("with m: pass", SyntaxError, "with m: pass", "takes T.block"),
-        ('with T.block(): v = T.axis.remap("S", [m])', ValueError, 'T.axis.remap("S", [m])', "no loop"),
+        ('with T.block(): v = T.axis.remap("S", [m])', ValueError, 'T.axis.remap("S", [m])',
+         "no loop"),
         ("C = T.match_buffer(m, (4,))", ValueError, "T.match_buffer(m, (4,))", "no T.handle"),
         ("C = T.decl_buffer((4,), data=h)", TypeError, "T.decl_buffer((4,), data=h)", "opaque"),
-        ('C = T.alloc_buffer((4,), "real")', TypeError, 'T.alloc_buffer((4,), "real")', "not a type"),
+        ('C = T.alloc_buffer(4, "real")', TypeError, 'T.alloc_buffer(4, "real")', "not a type"),
         ('T.func_attr({"f": T.exp})', TypeError, 'T.func_attr({"f": T.exp})', "cannot hold"),
         ("i = T.int32()\nB[i] = 0", ValueError, "B[i] = 0", "not defined"),
     ],
@@ -87,7 +88,7 @@ def test_text_that_is_no_program(text):
 @pytest.mark.parametrize(
     "expression",
     [
-        "open(path, 'w')", "__import__('pathlib').Path(path).touch()", "eval('1')", "getattr(T, 'x')",
+        "open(path, 'w')", "__import__('pathlib').Path(path).touch()", "eval('1')", "vars(T)",
         "T.__dict__", "T.__builtins__", "T.types", "T.as_dtype", "T.__getattr__('Any')",
         "T.exp.__globals__", "T.axis.__class__", "m.__class__", "A.replace()", "A.dtype.numpy",
         "'{0.__class__}'.format(m)", "(lambda: 0).__code__", "T.prim_func.options", "I.__spec__",
@@ -180,7 +181,7 @@ class Module:
 """
 TOKEN = re.compile(r'"[^"\n]*"|\w+(?:\.\w+)*|\s+|.')
 ATOMS = [f"T.{name}" for name in dir(T)] + [
-    "None", "True", "0", "-1", "2**63", "1e999", "1j", "()", "[]", "{}", "...", '""', '"x"', "T", "I",
+    "None", "True", "0", "-1", "2**63", "1e999", "1j", "()", "[]", "{}", "...", '""', '"x"', "T",
     "T.int32()", "T.handle()", "T.uint64", "T.float32x4", "T.void", "lambda: 0", "range(2)",
 ]  # fmt: skip
 

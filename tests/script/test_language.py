@@ -34,7 +34,8 @@ def run(body, m=3):
         "for i in range(8): B[i] = 1 if 0 < A[i] <= 4 else -A[i]",
         "for i in range(8): B[i] = min(A[i], 2, i) + max(i, m) + abs(A[i])",
         "for i in range(8): B[i] = (A[i] << 2 | i) ^ ~m & 12",
-        "for i in range(8):\n if A[i] < 0 or not i: B[i] = 1\n elif A[i] % 2: B[i] = 2\n else: B[i] = 3",
+        "for i in range(8):\n if A[i] < 0 or not i: B[i] = 1\n"
+        " elif A[i] % 2: B[i] = 2\n else: B[i] = 3",
         "x = A[0]\nx = x * 2\nx += m\nB[0] = x",
         "total = 0\nfor i in range(8):\n total += A[i]\n B[i] = total",
         "best = A[0]\nfor i in range(8):\n if A[i] > best: best = A[i]\nB[0] = best",

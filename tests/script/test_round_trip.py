@@ -12,6 +12,7 @@ import pytest
 from tensorir import IRModule, TensorIRError, ir, te, tir, topi
 from tensorir._core.ir.buffers import pointer
 from tensorir._core.ir.kinds import KINDS
+from tensorir._core.ir.nodes import Binary
 from tensorir._core.ir.ops import OPS
 from tensorir._core.ir.traverse import post_order
 from tensorir.script import from_source
@@ -21,11 +22,11 @@ from tests.support.scripts import assert_round_trips
 EXAMPLES = int(os.environ.get("TENSORIR_FUZZ_EXAMPLES", 300))
 NAMES = [
     "i", "i", "i_1", "t", "T", "I", "range", "float", "for", "None", "Module", "nested_1", "", "_",
-    "a b", "a.b", "9", 'q"uo\'te', "back\\slash", "new\nline", "名前", "ﬁ", "fi", "😀", "\0", "\ud800",
+    "a b", "a.b", "9",
+    'q"uo\'te', "back\\slash", "new\nline", "名前", "ﬁ", "fi", "😀", "\0", "\ud800",
 ]  # fmt: skip
 DTYPES = ["int32", "int32", "int64", "uint8", "uint64", "bool", "float32", "float16", "int32x4"]
-BINARY = [getattr(tir, name) for name in ["Add", "Sub", "Mul", "Div", "Mod", "FloorDiv", "FloorMod", "Min", "Max"]]
-BINARY += [tir.EQ, tir.NE, tir.LT, tir.LE, tir.GT, tir.GE, tir.And, tir.Or]
+BINARY = [cls for cls in KINDS if issubclass(cls, Binary)]
 
 
 class Wild:

@@ -288,10 +288,10 @@ cdef class StmtPrinter(ExprPrinter):
     cdef regions(self, Block block, bint is_root):
         reads, writes = block.declared_reads, block.declared_writes
         if not is_root and (reads is None or writes is None):
-            try:
-                reads, writes = block.reads, block.writes
-            except ModuleNotFoundError:
-                pass
+            from tensorir._core.analysis.regions import block_regions  # built on this layer
+            inferred = block_regions(block)
+            reads = inferred[0] if reads is None else reads
+            writes = inferred[1] if writes is None else writes
         if reads is not None:
             self.emit(f"T.reads({', '.join([self.region(region) for region in reads])})")
         if writes is not None:
