@@ -60,11 +60,9 @@ def _bound(value: Any, extent: Size, low: int | None, high: Size | None) -> Size
 
 
 def _is_past_the_end(bound: Any, extent: Size, direction: int) -> bool:
-    """Programs pass the largest int32 or int64 for "no bound"."""
-    if bound is None or not isinstance(extent, Var):
-        return False
-    value = simplified(bound)
-    limit = 2 ** (extent.dtype.bits - extent.dtype.is_signed) - 1
+    """Whether the axis cannot reach that far: programs pass the largest integer for "no bound"."""
+    value = None if bound is None else simplified(bound)
+    limit = 2**31 - 1 if isinstance(extent, Var) and extent.dtype == "int32" else 2**62
     return isinstance(value, int) and (value >= limit if direction > 0 else value < -limit)
 
 
@@ -73,6 +71,8 @@ def _run(extent: Size, begin: Any, end: Any, stride: Any) -> _Run:
     step = 1 if stride is None else constant(stride, "the step of a slice")
     if step == 0:
         raise IRValueError("the step of a slice cannot be zero")
+    if _is_past_the_end(begin, extent, step) or _is_past_the_end(end, extent, -step):
+        return _Run(0, 1, 0)
     if _is_past_the_end(end, extent, step):
         end = None
     if _is_past_the_end(begin, extent, -step):

@@ -91,6 +91,12 @@ def test_random_slices(seed):
     check(lambda x: [x[cut] for cut in cuts], None, sample((rng.choice([0, 2, 5, 6]),)))
 
 
+def test_slices_with_the_largest_bounds():
+    far = [2**31 - 1, 2**63 - 1, -(2**31), -(2**63)]
+    cuts = [slice(*ends, step) for b in far for ends in ((b, 2), (2, b)) for step in (2, -1)]
+    check(lambda x: [y[cut] for y in (x, x[1:]) for cut in cuts], None, sample((5,)))
+
+
 def test_slices_with_symbolic_bounds():
     def define(x, y):
         n = y.shape[0]
