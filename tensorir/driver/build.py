@@ -18,8 +18,6 @@ def build(program: Any, target: TargetLike = "llvm", schedule: str = "auto") -> 
     is written, and the others are scheduled automatically. With "none", or for a Schedule, all
     loops are compiled as they are written.
     """
-    if schedule not in ("auto", "none"):
-        raise IRValueError(f"schedule is 'auto' or 'none', not {schedule!r}")
     if isinstance(program, PrimFunc):
         module = IRModule.from_expr(program)
     elif isinstance(program, IRModule):

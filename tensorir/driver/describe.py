@@ -9,7 +9,8 @@ from tensorir._core.ir.traverse import children_of, find, post_order
 from tensorir._core.runtime.signature import NOTATION, Array, Scalar, Signature, Step
 
 MAX_AXES = 64  # NumPy's limit
-MAX_VALUES = 10_000  # a call keeps them on its stack
+MAX_VALUES = 20_000  # a call keeps them on its stack
+_MAX_WORK_STEPS = 64  # more would cost a call more than releasing the GIL does
 
 _OPERATIONS: dict[type, str] = {
     nodes.Add: "add",
@@ -49,8 +50,11 @@ def describe(name: str, func: PrimFunc) -> Signature:
         raise LimitError(f"{name} has over {MAX_VALUES} parameters and terms in their shapes")
     calls = find(func.body, Call)
     result = _result_type(func, calls)
+    plain = Signature(name, parameters, list(map(_scalar, variables)), result, steps.rows(), None)
     work = None if any(map(_may_take_long, calls)) else _work(func.body, steps)
-    return Signature(name, parameters, list(map(_scalar, variables)), result, steps.rows(), work)
+    if work is None or len(steps.rows()) > len(plain.steps) + _MAX_WORK_STEPS:
+        return plain
+    return plain._replace(steps=steps.rows(), work=work)
 
 
 class _NoFormulaError(Exception):
@@ -169,10 +173,10 @@ def _work(body: Stmt, steps: _Steps) -> int | None:
                 coefficient *= max(stmt.extent.value, 0)
             else:
                 extents += (stmt.extent,)
+            if len(extents) > _MAX_WORK_STEPS:
+                return None
             terms[extents] = terms.get(extents, 0) + coefficient
         pending += [(s, extents, coefficient) for s in children_of(stmt) if isinstance(s, Stmt)]
-    if sum(map(len, terms)) > 32:  # the estimate would cost more than it saves
-        return None
 
     total = steps.constant(min(terms.pop(()), 1 << 62))
     for extents, coefficient in terms.items():

@@ -24,7 +24,7 @@ def test_a_module_has_a_kernel_for_each_function():
     assert [kernel[name](ONES)[0] for name in module] == [2, 3, 4]
     with pytest.raises(TensorIRError, match=r"no main: .*'double', 'exp'"):
         kernel(ONES)
-    with pytest.raises(KeyError, match="no function .*half"):
+    with pytest.raises(KeyError, match=r"no function .*half"):
         kernel["half"]
     module["main"] = scale(5)
     assert tensorir.build(module)(ONES)[0] == 5

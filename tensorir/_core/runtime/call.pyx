@@ -67,7 +67,7 @@ cdef class Function:
             if not parameter.is_optional:
                 self.required = count
             if parameter.is_array:
-                self.is_row_major &= not parameter.entry.strides and parameter.entry.offset is None
+                self.is_row_major &= not parameter.strides and parameter.entry.offset is None
         self.work = -1 if signature.work is None else signature.work
         self.result = None if signature.result is None else as_dtype(signature.result)
         self.entry = <Entry>address
@@ -285,7 +285,7 @@ cdef class Function:
         torch = sys.modules["torch"]  # whose allocator aligns as ours does
         create = torch.empty if parameter.starts_blank else torch.zeros
         try:
-            return create(shape, dtype=getattr(torch, parameter.element.name), device="cpu")
+            return create(shape, dtype=getattr(torch, parameter.dtype), device="cpu")
         except RuntimeError as error:
             raise AllocationError(
                 f"cannot allocate {parameter.dtype} of shape {tuple(shape)}"

@@ -18,7 +18,7 @@ cdef cnp.ndarray laid_out(
 ):
     """`array`, or a stand-in for it. Binds the variables in the buffer's strides."""
     must_copy = must_copy or not cnp.PyArray_ISNOTSWAPPED(array)
-    places = parameter.entry.strides
+    cdef tuple places = parameter.strides
     cdef cnp.ndarray stand_in
     if not places:
         if not must_copy and cnp.PyArray_IS_C_CONTIGUOUS(array):
@@ -64,7 +64,7 @@ cdef bint choose_strides(shape, places, Sizes sizes, Values values) except -1:
 
 
 cdef cnp.ndarray allocate_strided(Parameter parameter, shape, Sizes sizes, Values values):
-    places = parameter.entry.strides
+    places = parameter.strides
     if not choose_strides(shape, places, sizes, values):
         raise parameter.error(IRValueError, "needs strides that its buffer's variables cannot give")
     strides = [values.numbers[<int>place] for place in places]

@@ -15,7 +15,8 @@ cdef class Parameter:
     cdef cnp.dtype element
     cdef bint is_array, is_written, is_optional, starts_blank
     cdef int ndim
-    cdef int[MAX_AXES] shape
+    cdef int[MAX_AXES] shape  # places of values, as are the strides
+    cdef tuple strides
 
     cdef int64_t scalar_bits(self, value) except? -1
     cdef cnp.ndarray as_array(self, value)

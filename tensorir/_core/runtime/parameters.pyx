@@ -28,6 +28,7 @@ cdef class Parameter:
             self.is_written = entry.is_written
             self.is_optional = entry.is_written and not entry.needs_input
             self.starts_blank = self.is_optional and entry.is_fully_written
+            self.strides = tuple(entry.strides)
             self.ndim = len(entry.shape)
             self.shape = [*entry.shape, *[0] * (MAX_AXES - self.ndim)]
 
