@@ -7,6 +7,8 @@ import pytest
 
 from tensorir import tir
 from tests.support.maths import (
+    BINARY,
+    UNARY,
     all_pairs,
     assert_same,
     evaluate,
@@ -128,10 +130,12 @@ def test_exact_functions(half, name):
     assert_same(evaluate(getattr(tir, name), x), expected.astype(bool if name == "isnan" else half))
 
 
-@pytest.mark.parametrize("name", ["exp", "log", "tanh", "sigmoid", "erf", "rsqrt", "sin"])
+@pytest.mark.parametrize("name", [*UNARY, *BINARY])
 def test_maths_is_all_but_correctly_rounded(half, name):
-    x = every_value(half)
-    assert ulp_errors(evaluate(operation(name), x), reference(name, x)).max() < 0.501
+    inputs = operand_pairs(half) if name in BINARY else [every_value(half)]
+    vector = evaluate(operation(name), *inputs)
+    assert ulp_errors(vector, reference(name, *inputs)).max() < 0.501
+    assert_same(evaluate(operation(name), *inputs, lanes=1), vector, *inputs)
 
 
 def test_constants_are_rounded_to_the_type(half, target):

@@ -64,7 +64,8 @@ def evaluate(
 def reference(name: str, *arrays: np.ndarray) -> np.ndarray:
     wider = np.longdouble if arrays[0].dtype == np.float64 else np.float64
     with np.errstate(all="ignore"):
-        return (UNARY | BINARY)[name](*(array.astype(wider) for array in arrays))
+        # The product makes a signalling NaN quiet, or libm would treat it apart.
+        return (UNARY | BINARY)[name](*(array.astype(wider) * 1 for array in arrays))
 
 
 def ulp_errors(actual: np.ndarray, exact: np.ndarray) -> np.ndarray:

@@ -112,16 +112,15 @@ def atanh(target: Target, x: Expr) -> Expr:
 # ---- Inverse trigonometric functions
 
 
-def _angle(y: Expr, x: Expr) -> Expr:
-    """The angle of the point (x, y), given in float64, folded into the first octant and back."""
-    is_steep = abs(y) > abs(x)
-    shorter, longer = where(is_steep, abs(x), abs(y)), where(is_steep, abs(y), abs(x))
+def _angle(height: Expr, x: Expr) -> Expr:
+    """The angle of a float64 point in the upper half plane, folded into an octant and back."""
+    is_steep = height > abs(x)
+    shorter, longer = where(is_steep, abs(x), height), where(is_steep, height, abs(x))
     if_equal = where(longer == 0.0, longer, 1.0)  # 0 / 0 and inf / inf have an angle too
     slope = where(shorter == longer, if_equal, shorter / longer)
     angle = slope * polynomial(slope * slope, SHORT_ATAN)
     angle = where(is_steep, math.pi / 2 - angle, angle)
-    angle = where(has_sign_bit(x), math.pi - angle, angle)
-    return _narrow(call("copysign", angle, y))
+    return _narrow(where(has_sign_bit(x), math.pi - angle, angle))
 
 
 def _other_leg(x: Expr) -> Expr:
@@ -129,7 +128,7 @@ def _other_leg(x: Expr) -> Expr:
 
 
 def atan2(target: Target, y: Expr, x: Expr) -> Expr:
-    return _angle(_wide(y), _wide(x))
+    return call("copysign", _angle(_wide(abs(y)), _wide(x)), y)
 
 
 def atan(target: Target, x: Expr) -> Expr:
@@ -137,7 +136,7 @@ def atan(target: Target, x: Expr) -> Expr:
 
 
 def asin(target: Target, x: Expr) -> Expr:
-    return _angle(_wide(x), _other_leg(x))
+    return call("copysign", _angle(_wide(abs(x)), _other_leg(x)), x)
 
 
 def acos(target: Target, x: Expr) -> Expr:
