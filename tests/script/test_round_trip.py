@@ -15,7 +15,9 @@ from tensorir._core.ir.kinds import KINDS
 from tensorir._core.ir.nodes import Binary
 from tensorir._core.ir.ops import OPS
 from tensorir._core.ir.traverse import post_order
+from tensorir.driver.lower import pipeline
 from tensorir.script import from_source
+from tensorir.target import Target
 from tests.support.programs import generate
 from tests.support.scripts import assert_round_trips
 
@@ -231,6 +233,16 @@ class Wild:
 def test_generated_programs():
     for seed in range(EXAMPLES):
         assert_round_trips(generate(seed).func)
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_every_stage_of_lowering(seed):
+    x = te.placeholder((te.var("n") if seed % 2 else 37, 19), name="x")
+    operator = [topi.nn.softmax, topi.transpose, lambda x: x @ topi.transpose(x)][seed % 3]
+    func = te.create_prim_func([x, operator(x)]) if seed < 6 else generate(seed).func
+    for _, run in pipeline(Target.of("llvm"), "auto"):
+        func = run(func)
+        assert_round_trips(func)
 
 
 def test_anything_that_the_constructors_accept():
