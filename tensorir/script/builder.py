@@ -31,7 +31,7 @@ from tensorir._core.ir.nodes import (
 )
 from tensorir._core.ir.traverse import substitute, uses
 from tensorir.script.source import ScriptSyntaxError, Span
-from tensorir.script.values import converted
+from tensorir.script.values import Slice, converted
 
 NOTHING = Evaluate(0)
 ACTIVE: ContextVar[Builder | None] = ContextVar("builder", default=None)
@@ -183,6 +183,15 @@ class Builder:
 
     def let(self, var: Var, value: Any) -> None:
         self.enclose(LetStmt(var, self.assignable(value, var, var.name), NOTHING, self.span))
+
+    def saved(self, value: Any) -> Any:
+        """`value` as it is now, whatever is stored before it is used."""
+        value = value.asobject() if type(value) is Slice else value
+        if not isinstance(value, Expr) or not value.is_data:
+            return value
+        var = Var("saved", value.dtype)
+        self.let(var, value)
+        return var
 
     def store(self, element: BufferLoad, value: Any) -> None:
         buffer = element.buffer

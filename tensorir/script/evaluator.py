@@ -5,17 +5,18 @@ from __future__ import annotations
 import ast
 import functools
 import operator
+import re
 from collections.abc import Callable, Iterator
 from typing import Any
 
 from tensorir._core.errors import IRTypeError, IRValueError, LimitError
 from tensorir._core.ir import operators
-from tensorir._core.ir.nodes import Buffer, Expr, Operand, PrimFunc
+from tensorir._core.ir.nodes import Buffer, Expr, IntImm, Operand, PrimFunc
 from tensorir.script.constructs.buffers import view
 from tensorir.script.environment import MISSING, Budget, Environment, suggestion
 from tensorir.script.macros import Expansion, Macro, bound_arguments, signature_of
 from tensorir.script.source import ScriptNameError, ScriptSyntaxError
-from tensorir.script.values import Mutable, Slice, as_condition, subscript
+from tensorir.script.values import MetaVar, Mutable, Slice, as_condition, subscript
 
 MAX_INTEGER_BITS = 4096
 
@@ -36,6 +37,7 @@ _PYTHON_TESTS: dict[type, Callable[[Any, Any], bool]] = {
 _UNARY: dict[type, Callable[[Any], Any]] = {
     ast.USub: operator.neg, ast.UAdd: operator.pos, ast.Invert: operator.invert,
 }  # fmt: skip
+_FUNCTION_NAME = re.compile(r"^[\w.<>]+(?=\(\))")
 _CONTAINERS = (list, tuple, dict, str, range)
 
 
@@ -54,6 +56,17 @@ def _check_growth(op: type, a: Any, b: Any, budget: Budget) -> None:
                 budget.spend(len(items) * max(operator.index(count), 0))
 
 
+def _is_unknown(value: Any) -> bool:
+    """Whether only running the program tells it, so that Python's own tests would mislead."""
+    return isinstance(value, (Operand, Slice)) and type(value) is not IntImm
+
+
+def _holds_unknown(value: Any) -> bool:
+    return isinstance(value, (list, tuple)) and any(
+        _is_unknown(item) or _holds_unknown(item) for item in value
+    )
+
+
 class Evaluator:
     def __init__(self, env: Environment) -> None:
         self.env = env
@@ -68,6 +81,8 @@ class Evaluator:
 
     def operand(self, node: ast.expr) -> Any:
         value = self.evaluate(node)
+        if type(value) is MetaVar:
+            value = value.value
         return value.asobject() if type(value) is Slice else value
 
     def undefined(self, name: str) -> Any:
@@ -174,7 +189,11 @@ class Evaluator:
             return self._call_macro(function, bound_arguments(function.signature, args, kwargs))
         if type(function) is PrimFunc:
             raise IRTypeError("put both functions in an @I.ir_module, and call `Module.name(...)`")
-        result = function(*args, **kwargs)
+        try:
+            result = function(*args, **kwargs)
+        except TypeError as error:  # about the arguments: name the function as the script does
+            error.args = (_FUNCTION_NAME.sub(lambda _: ast.unparse(node.func), str(error)),)
+            raise
         if type(result) in _CONTAINERS and self.env.budget is not None:
             self.env.budget.spend_on(result)
         return result
@@ -222,8 +241,10 @@ class Evaluator:
         left = self.operand(node.left)
         for op, following in zip(node.ops, node.comparators, strict=True):
             right = self.operand(following)
+            if right is not None and (_holds_unknown(left) or _holds_unknown(right)):
+                raise IRTypeError("compare expressions one by one, joined by `and` or `or`")
             if type(op) in _PYTHON_TESTS:
-                if isinstance(left, Operand) and right is not None:
+                if _is_unknown(left) and right is not None:
                     raise IRTypeError("`is` and `in` are for Python values: compare with ==")
                 test = _PYTHON_TESTS[type(op)](left, right)
             elif isinstance(left, Operand) or isinstance(right, Operand):
@@ -270,10 +291,16 @@ class Evaluator:
             self.env.open()
             for target, value in self.unpack(clause.target, item):
                 self.env.bind(name_of(target), value)
-            if all(self.evaluate(test) for test in clause.ifs):
+            if all(map(self._python_test, clause.ifs)):
                 results += self._comprehension(node, level + 1)
             self.env.close()
         return results
+
+    def _python_test(self, node: ast.expr) -> bool:
+        test = self.operand(node)
+        if _is_unknown(test):
+            raise IRTypeError("a comprehension can test only what is known while parsing")
+        return bool(test)
 
     def _text(self, node: ast.JoinedStr) -> Any:
         return "".join(map(self.evaluate, node.values))

@@ -121,24 +121,17 @@ class BodyParser(Evaluator):
         self.builder.targets = target_names(node.targets[0])
         value = self.evaluate(node.value)
         is_meta = type(value) is MetaVar
+        if len(node.targets) > 1:
+            value = self.builder.saved(value)
         for targets in node.targets:
             parts = list(self.unpack(targets, value.value if is_meta else value))
             if len(parts) > 1 and not is_meta and any(self._is_stored(t) for t, _ in parts):
-                parts = [(target, self._saved(part)) for target, part in parts]
+                parts = [(target, self.builder.saved(part)) for target, part in parts]  # a swap
             for target, part in parts:
                 self._assign_to(node, target, MetaVar(part) if is_meta else part)
 
     def _is_stored(self, target: ast.expr) -> bool:
         return not isinstance(target, ast.Name) or type(self.env.names.get(target.id)) is Mutable
-
-    def _saved(self, value: Any) -> Any:
-        """In `a, b = b, a`, no store may change a value that is still to be assigned."""
-        value = value.asobject() if type(value) is Slice else value
-        if not isinstance(value, Expr) or not value.is_data:
-            return value
-        var = Var("saved", value.dtype)
-        self.builder.let(var, value)
-        return var
 
     def _assign_to(self, node: ast.stmt, target: ast.expr, value: Any) -> None:
         builder = self.builder

@@ -17,6 +17,7 @@ from tensorir._core.errors import (
     OutOfBoundsError,
     TensorIRError,
 )
+from tensorir._core.ir.nodes import Node
 
 Located = ast.stmt | ast.expr | ast.arg
 
@@ -107,6 +108,7 @@ class Source:
         else:
             kind = next(ours for cls, ours in _OURS_FOR_BUILTIN.items() if isinstance(error, cls))
         message = _TOO_DEEP if isinstance(error, RecursionError) else str(error) or repr(error)
+        message = message.replace(f"{Node.__module__}.", "")
         if isinstance(error, KeyError) and not isinstance(error, TensorIRError):
             message = f"there is no key {message}"
         line = node.lineno - self._added_lines

@@ -42,6 +42,10 @@ def marked(error):
         ("for i, j in T.grid(2): pass", ValueError, "for i, j in T.grid(2): pass", "2 names"),
         ("for i in range(4): break", NotImplementedError, "break", "while"),
         ("while m > 0: m -= 1", SyntaxError, "m -= 1", "copy it first"),
+        ("if (m, m) == (0, 0): pass", TypeError, "(m, m) == (0, 0)", "one by one"),
+        ("if m in (0, 1): pass", TypeError, "m in (0, 1)", "compare with =="),
+        ("x = [i for i in (0, 1) if i == m]", TypeError, "[i for i in (0, 1) if i == m]", "known"),
+        ("T.alloc_buffer(4, n=1)", TypeError, "T.alloc_buffer(4, n=1)", "T.alloc_buffer() got"),
         ("del m", SyntaxError, "del m", "no such statement"),
         ("B[0] = (x := 1)", SyntaxError, "x := 1", "no such expression"),
         ("B[0] = = 1", SyntaxError, "=", "invalid syntax"),
@@ -206,7 +210,7 @@ def mutated(text, rng):
 
 
 def test_a_mutated_script_gives_a_result_or_a_clear_error():
-    originals = [generate(seed, size=1).func.script() for seed in range(20)] + [HANDWRITTEN] * 20
+    originals = [generate(seed, n=1).func.script() for seed in range(20)] + [HANDWRITTEN] * 20
     from_source(HANDWRITTEN)
     results = 0
     for seed in range(EXAMPLES):

@@ -278,6 +278,24 @@ def test_operators(operator, size):
     assert from_source(text).script() == text
 
 
+def test_functions_that_share_variables():
+    x = te.placeholder((te.var("n"),), name="x")
+    func = te.create_prim_func([x, topi.exp(x)])
+    module = IRModule({"first": func, "second": func})
+    assert ir.structural_hash(from_source(assert_round_trips(module))) == ir.structural_hash(module)
+
+
+def test_a_thread_extent_attribute():
+    thread, A = tir.IterVar((0, 4), "tx", 1, "threadIdx.x"), tir.decl_buffer((4,), "int32")
+    body = tir.AttrStmt(thread, "thread_extent", 4, tir.BufferStore(A, thread, [thread]))
+    assert_round_trips(tir.PrimFunc([A], body))
+
+
+def test_a_comparison_with_a_size_keeps_its_order():
+    i, n = tir.Var("i"), tir.SizeVar("n")
+    assert_round_trips(tir.PrimFunc([i, n], tir.Evaluate(tir.LT(i, n))))
+
+
 def evaluating(values):
     return tir.PrimFunc([], tir.SeqStmt([tir.Evaluate(value) for value in values]))
 

@@ -27,10 +27,10 @@ class Loop:
         var = builder.variable(name, self.dom.extent.dtype)
         if type(self.step) is int and self.step == 1:
             return self.open_with(builder, var, self.dom)
-        step = converted(self.step, var.dtype)
+        start, step = builder.saved(self.dom.min), builder.saved(converted(self.step, var.dtype))
         trips = Range(_trip_count(self.dom.extent, step))
         trip = self.open_with(builder, Var(f"{name}_trip", var.dtype), trips)
-        builder.let(var, self.dom.min + trip * step)
+        builder.let(var, start + trip * step)
         return var
 
     def open_with(self, builder: Builder, var: Var, dom: Range) -> Var:
