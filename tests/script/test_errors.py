@@ -210,7 +210,7 @@ def mutated(text, rng):
 
 
 def test_a_mutated_script_gives_a_result_or_a_clear_error():
-    originals = [generate(seed, n=1).func.script() for seed in range(20)] + [HANDWRITTEN] * 20
+    originals = [generate(seed, size=1).func.script() for seed in range(20)] + [HANDWRITTEN] * 20
     from_source(HANDWRITTEN)
     results = 0
     for seed in range(EXAMPLES):

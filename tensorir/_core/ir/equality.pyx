@@ -170,7 +170,7 @@ cdef class Hasher:
             return run_on_deep_stack(self.value, (node,))
         cdef list parts = [node.tag]
         if node.tag == PRIM_FUNC:
-            self.known = {}
+            self.known, self.variable_count = {}, 0
         if node.tag == VAR:
             self.variable_count += 1
             parts.append(self.variable_count)
