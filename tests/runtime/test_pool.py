@@ -11,6 +11,7 @@ from tensorir._core import runtime
 STRESS = """
 #include "runtime.c"
 #include <assert.h>
+#include <fenv.h>
 #include <stdio.h>
 #include <sys/wait.h>
 
@@ -48,12 +49,15 @@ static int32_t measure(void *total, int64_t begin, int64_t end) {
 static int32_t meet(void *arrived, int64_t begin, int64_t end) {
   *(_Atomic int64_t *)arrived += end - begin;
   while (*(_Atomic int64_t *)arrived < tensorir_thread_count()) usleep(100);
-  return 0;
+  volatile float tiny = 1e-30f;
+  return 1 + tiny > 1 ? 0 : 1; /* it rounds as the caller does */
 }
 
 static void check_all_threads_take_part(void) {
   _Atomic int64_t arrived = 0;
+  fesetround(FE_UPWARD);
   assert(tensorir_parallel_for(meet, &arrived, tensorir_thread_count()) == 0);
+  fesetround(FE_TONEAREST);
 }
 
 static void *check_loops(void *unused) {
@@ -105,7 +109,7 @@ def stress(request, tmp_path_factory):
     folder = tmp_path_factory.mktemp("pool")
     (folder / "stress.c").write_text(STRESS)
     options = ["-O1", "-Wall", "-Werror", "-pthread", f"-I{Path(runtime.__file__).parent}"]
-    subprocess.run(["cc", *options, *request.param, "stress.c"], cwd=folder, check=True)
+    subprocess.run(["cc", *options, *request.param, "stress.c", "-lm"], cwd=folder, check=True)
     return folder / "a.out"
 
 

@@ -16,6 +16,10 @@
 #include <time.h>
 #include <unistd.h>
 
+#if !defined(__x86_64__) && !defined(__aarch64__)
+#error "tensorir runs on x86-64 and AArch64"
+#endif
+
 /* ---- Waiting for a word to change */
 
 enum { SPIN_NS = 200000, NAP_NS = 20000000 };
@@ -76,7 +80,7 @@ static int spin_while(atomic_uint *word, unsigned value) {
       if (atomic_load_explicit(word, memory_order_acquire) != value) return 1;
 #if defined(__x86_64__)
       __builtin_ia32_pause();
-#elif defined(__aarch64__)
+#else
       __asm__ volatile("isb");
 #endif
     }
@@ -86,6 +90,20 @@ static int spin_while(atomic_uint *word, unsigned value) {
     sched_yield(); /* the thread that we wait for may need this very core */
   }
 }
+
+/* ---- Rounding and flushing to zero. Workers follow the caller, or bits would depend on luck. */
+
+#if defined(__x86_64__)
+static uint64_t float_mode(void) { return __builtin_ia32_stmxcsr() & ~0x3Fu; /* not the flags */ }
+static void set_float_mode(uint64_t mode) { __builtin_ia32_ldmxcsr((unsigned)mode); }
+#else
+static uint64_t float_mode(void) {
+  uint64_t mode;
+  __asm__ volatile("mrs %0, fpcr" : "=r"(mode));
+  return mode;
+}
+static void set_float_mode(uint64_t mode) { __asm__ volatile("msr fpcr, %0" : : "r"(mode)); }
+#endif
 
 /* ---- The thread pool
  *
@@ -110,6 +128,7 @@ static struct {
   tensorir_task task;
   void *closure;
   int64_t unit_length, longer_units; /* the first units have one iteration more */
+  uint64_t float_mode;
   atomic_int status;
 
   OWN_LINE atomic_uint unfinished_units;
@@ -148,6 +167,7 @@ static void drain(atomic_uint *share, int from_front) {
     unsigned rest = from_front ? seen + (taken << 16) : seen - taken;
     if (!atomic_compare_exchange_weak(share, &seen, rest)) continue;
     if (!from_front) first = end - taken;
+    if (is_worker && float_mode() != pool.float_mode) set_float_mode(pool.float_mode);
     if (!pool.status) report(pool.task(pool.closure, start_of(first), start_of(first + taken)));
     done += taken;
     seen = atomic_load_explicit(share, memory_order_relaxed);
@@ -229,6 +249,7 @@ static int32_t run_on_pool(tensorir_task task, void *closure, int64_t count) {
   unsigned shares = units < pool.threads ? units : pool.threads;
   pool.task = task;
   pool.closure = closure;
+  pool.float_mode = float_mode();
   pool.unit_length = count / units;
   pool.longer_units = count % units;
   atomic_store_explicit(&pool.status, 0, memory_order_relaxed);
