@@ -19,6 +19,8 @@ def __getattr__(name: str) -> Any:
         return import_module(f"tensorir.{name}")
     if name == "interpret":
         return import_module("tensorir.interpreter").interpret
+    if name == "autoschedule":
+        return import_module("tensorir.autoscheduler").autoschedule
     if name not in _DRIVER_MODULES:
         raise AttributeError(f"module 'tensorir' has no attribute {name!r}")
     return getattr(import_module(f"tensorir.driver.{_DRIVER_MODULES[name]}"), name)

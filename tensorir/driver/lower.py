@@ -17,9 +17,11 @@ from tensorir._core.passes.partition import partition_loops
 from tensorir._core.passes.placement import place_temporaries
 from tensorir._core.passes.rename import separate_definitions
 from tensorir._core.passes.strip import strip_mine
+from tensorir._core.passes.transpose import transpose_loads
 from tensorir._core.passes.unroll import unroll_loops
 from tensorir._core.passes.vectorize import vectorize_loops
 from tensorir._core.passes.widen import widen_indices
+from tensorir.autoscheduler import scheduled
 from tensorir.codegen.maths import expand_maths
 from tensorir.target import Target, TargetLike
 
@@ -30,6 +32,8 @@ def pipeline(target: Target, schedule: str) -> Iterator[Step]:
     """The passes in order, each with the reason for its place."""
     yield "SeparateDefinitions", separate_definitions  # analyses name a loop by its variable
     yield "InsertChecks", insert_checks  # proofs are easiest on the loops as the user wrote them
+    if schedule == "auto":
+        yield "AutoSchedule", lambda func: scheduled(func, target)
     yield "LowerBlocks", lower_blocks
     yield "PlaceTemporaries", place_temporaries
     yield "CheckIndependence", check_independence  # placing has made temporaries private
@@ -42,6 +46,7 @@ def pipeline(target: Target, schedule: str) -> Iterator[Step]:
     yield "UnrollLoop", unroll_loops
     yield "Simplify", simplify_function  # on scalars, where the canonical form can work
     yield "VectorizeLoop", vectorize_loops
+    yield "TransposeLoads", transpose_loads
     yield "WidenIndices", widen_indices  # simplifying would undo it
     yield "ExpandMaths", lambda func: expand_maths(func, target)
 

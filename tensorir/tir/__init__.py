@@ -61,6 +61,8 @@ from tensorir._core.ir.nodes import (
 from tensorir._core.ir.nodes import Expr as PrimExpr
 from tensorir.tir import analysis, op, stmt_functor
 from tensorir.tir.op import *  # noqa: F403
+from tensorir.tir.schedule import Schedule
+from tensorir.tir.schedule.index_map import IndexMap
 
 __all__ = [
     "EQ",
@@ -93,6 +95,7 @@ __all__ = [
     "For",
     "ForKind",
     "IfThenElse",
+    "IndexMap",
     "IntImm",
     "IterVar",
     "Let",
@@ -110,6 +113,7 @@ __all__ = [
     "Ramp",
     "Reduce",
     "ScheduleError",
+    "Schedule",
     "Select",
     "SeqStmt",
     "Shuffle",

@@ -50,7 +50,7 @@ cdef class Tile:
 
 
 cdef Tile tile_for(Prover prover, Access write, list found):
-    """The tile for the outermost serial loop that repeats this write, or None."""
+    """The tile for the outermost loop that repeats this write, or None."""
     if write.is_partial or any([i.is_data or i.dtype.lanes > 1 for i in write.indices]):
         return None
     cdef list frames = frames_between(write.declared_in, write.frame), axes = []
@@ -76,7 +76,7 @@ cdef Tile tile_for(Prover prover, Access write, list found):
             break
         if not repeats_only(inside(found, frame), write):
             break
-        first = position if frame.loop.kind is SERIAL else first
+        first = position
         if frame.loop.extent.flags & IS_DATA:
             break
     if first < 0:

@@ -6,7 +6,7 @@ from tensorir._core.arith.prover cimport Prover, compares_integers
 from tensorir._core.ir.build cimport *
 from tensorir._core.ir.nodes cimport *
 from tensorir._core.ir.operators cimport fold
-from tensorir._core.ir.traverse cimport Mutator, uses
+from tensorir._core.ir.traverse cimport Mutator, substitute, uses
 
 cdef enum:
     TILE_LANES = 256  # a vectorised loop up to this long keeps its constant extent, and gets masks
@@ -54,11 +54,14 @@ cdef class GuardHoister(Mutator):
             if not contains(condition, BUFFER_LOAD) and not uses(condition, loop.loop_var):
                 outside.append(condition)
                 continue
-            stop = stop_of(self.prover, condition, loop.loop_var) if may_shrink else None
-            if stop is None or extent.flags & IS_DATA:
+            stop = stop_of(self.prover, condition, loop.loop_var)
+            if stop is None or (loop.min.flags | extent.flags) & IS_DATA:
                 inside.append(condition)
-            else:
+            elif may_shrink:
                 extent = fold(MIN, stop - loop.min, extent)
+            else:  # the tile keeps its guard, but is skipped where not even its start passes
+                inside.append(condition)
+                outside.append(substitute(condition, {loop.loop_var: loop.min}))
         if not outside and extent is loop.extent:
             return node
         body = branch(conjunction(inside), guard.then_case)

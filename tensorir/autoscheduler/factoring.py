@@ -1,0 +1,44 @@
+"""Long reductions are summed in pieces: for accuracy, and so that threads can share them.
+
+The pieces depend on the extents alone, so the result has the same bits with any number of threads.
+"""
+
+from tensorir._core.ir.nodes import Add
+from tensorir.autoscheduler.contraction import as_contraction
+from tensorir.autoscheduler.nests import collapsed, row_axis
+from tensorir.autoscheduler.stages import Pipeline, Stage
+
+# Each accumulator adds about this many values, which keeps a float32 sum within 1e-5.
+_RUN = 128
+_ACCUMULATORS_IN_A_ROW = 64
+_FEW_RESULTS = 16
+
+
+def factor_long_reductions(pipeline: Pipeline) -> None:
+    for stage in pipeline.stages():
+        if stage.reducing and stage.is_associative and not as_contraction(stage):
+            while _factor(pipeline, stage) and all(map(stage.is_static, stage.reducing)):
+                stage = pipeline.stage(stage.name)
+
+
+def _factor(pipeline: Pipeline, stage: Stage) -> bool:
+    value = stage.stores[0].value
+    rounds = isinstance(value, Add) and value.dtype.is_float
+    if not stage.reducing or not (rounds or stage.size(stage.spatial) < _FEW_RESULTS):
+        return False
+    is_row = row_axis(stage) is not None
+    piece = _RUN * _ACCUMULATORS_IN_A_ROW if is_row else 8 * _RUN
+    if all(map(stage.is_static, stage.reducing)) and stage.size(stage.reducing) <= 4 * piece:
+        return False
+    axes = [axis for axis in pipeline.axes(stage) if axis.var in set(stage.reducing)]
+    axes = collapsed(pipeline, stage, axes)
+    # Cut the outermost axis that holds more than a piece, and factor all that is outside the cut.
+    inside = 1
+    while len(axes) > 1 and axes[-1].is_static and inside * axes[-1].extent <= piece:
+        inside *= axes.pop().extent
+    pieces, _ = pipeline.cut(axes[-1], max(piece // inside, 2))
+    outside = [axis.loop for axis in axes[:-1]] + pieces
+    position = len(stage.stores[0].indices) if is_row else 0
+    return bool(outside) and pipeline.attempt(
+        pipeline.sch.rfactor, pipeline.fuse(outside), position
+    )

@@ -1,0 +1,130 @@
+"""Which stages are computed together, a tile at a time, so that their results stay in cache.
+
+A group is a root stage and some of its producers. Its tiles cut only the axes of the root that
+every member follows, so nothing is computed twice but a stencil's halo.
+"""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+
+from tensorir._core.ir.nodes import BufferLoad, Var
+from tensorir._core.ir.traverse import variables
+from tensorir.autoscheduler.contraction import as_contraction
+from tensorir.autoscheduler.stages import Pipeline, Stage
+
+# Under this many cycles, handing work to another core costs more than it saves.
+PARALLEL_CYCLES = 16_000
+_MAX_MEMBERS = 48
+_ROWS_THAT_PAY_FOR_A_PANEL = 96
+
+
+@dataclass
+class Member:
+    stage: Stage
+    follows: dict[Var, Var]  # an axis of the root -> the axis of this stage that moves with it
+    halo: dict[Var, int]  # an axis of the root -> how many more elements a tile needs along it
+
+
+@dataclass
+class Group:
+    members: dict[str, Member]  # the root first, and each stage before its producers
+    shared: list[Var]  # the root's axes that all members follow
+
+    @property
+    def root(self) -> Stage:
+        return next(iter(self.members.values())).stage
+
+    @property
+    def cycles(self) -> float:
+        return sum(member.stage.cycles for member in self.members.values())
+
+
+def form_groups(pipeline: Pipeline) -> list[Group]:
+    groups: list[Group] = []
+    homes: dict[str, Group] = {}
+    for stage in reversed(pipeline.stages()):
+        consumers = pipeline.consumers(stage)
+        group = homes.get(consumers[0].name) if consumers else None
+        if consumers and group and all(homes.get(other.name) is group for other in consumers):
+            member = _as_member(stage, [group.members[other.name] for other in consumers])
+            shared = [var for var in group.shared if var in member.follows]
+            if stage.name in pipeline.packs:  # its contraction places it
+                group.members[stage.name], homes[stage.name] = member, group
+                pipeline.pack_stages[stage.name] = stage
+                continue
+            joins = _is_worth_joining(pipeline, group, member, shared)
+            if shared and pipeline.choices.whether(f"{stage.name}.fused", joins):
+                group.members[stage.name], homes[stage.name] = member, group
+                group.shared = shared
+                continue
+        root = Member(stage, {var: var for var in stage.spatial}, {})
+        groups.append(homes.setdefault(stage.name, Group({stage.name: root}, stage.spatial)))
+    return groups
+
+
+def _as_member(stage: Stage, consumers: list[Member]) -> Member:
+    reads = [
+        (consumer, load)
+        for consumer in consumers
+        for load in consumer.stage.loads
+        if load.buffer in stage.outputs
+    ]
+    member = Member(stage, {}, {})
+    own = set(stage.spatial)
+    for position, var in enumerate(stage.stores[0].indices):
+        leaders = {_leader(consumer, load, position) for consumer, load in reads}
+        if isinstance(var, Var) and var in own and len(leaders) == 1:
+            leader = leaders.pop()
+            if leader is not None and leader not in member.follows:
+                member.follows[leader] = var
+                member.halo[leader] = _halo(reads, position, leader)
+    return member
+
+
+def _leader(consumer: Member, load: BufferLoad, position: int) -> Var | None:
+    """The axis of the root that this index of the load moves with, if it is exactly one."""
+    index = load.indices[position]
+    used = set(variables(index)).intersection(consumer.stage.spatial)
+    if len(used) != 1 or not consumer.stage.strides.is_monotone(index):
+        return None
+    return next((root for root, var in consumer.follows.items() if var in used), None)
+
+
+def _halo(reads: list[tuple[Member, BufferLoad]], position: int, leader: Var) -> int:
+    spans = []
+    for consumer, load in reads:
+        stage = consumer.stage
+        window = stage.size(set(variables(load.indices[position])).intersection(stage.reducing))
+        spans.append(consumer.halo.get(leader, 0) + window - 1)
+    return max(spans) + len({id(load.indices[position]) for _, load in reads}) - 1
+
+
+def _is_worth_joining(pipeline: Pipeline, group: Group, member: Member, shared: list[Var]) -> bool:
+    stage, target = member.stage, pipeline.target
+    if not shared or len(group.members) >= _MAX_MEMBERS:
+        return False
+    narrows = len(shared) < len(group.shared)
+    if narrows and not stage.reducing and stage.cycles * 16 < group.cycles:
+        if stage.points * stage.outputs[0].dtype.itemsize <= target.l1_bytes:
+            return False  # a small table is best made once
+    tiles = {var: float(group.root.extent(var)) for var in shared}
+    for other in [*group.members.values(), member]:
+        contraction = as_contraction(other.stage)
+        cut = {other.follows[var]: var for var in shared if var in other.follows}
+        if other.stage.vector_axis in cut and not other.stage.reducing or contraction:
+            column = cut.get(other.stage.vector_axis)
+            if column is not None:
+                tiles[column] = min(
+                    tiles[column], group.root.extent(column) / 4 / other.stage.lanes
+                )
+        if contraction and contraction.row in cut:
+            row = cut[contraction.row]
+            tiles[row] = min(tiles[row], group.root.extent(row) / _ROWS_THAT_PAY_FOR_A_PANEL * 2)
+            whole = contraction.panel_bytes(other.stage.extent(contraction.column))
+            if contraction.column not in cut and whole > target.l2_bytes // 2:
+                return False  # each tile of rows would go through the whole operand
+    count = math.prod(math.ceil(count) for count in tiles.values())
+    is_serial = group.cycles + stage.cycles < PARALLEL_CYCLES
+    return not narrows or is_serial or count % target.cores == 0 or count >= 4 * target.cores

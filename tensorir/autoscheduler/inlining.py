@@ -1,0 +1,67 @@
+"""Which stages are not stored at all."""
+
+from tensorir._core.ir.nodes import BufferLoad, BufferStore, Var
+from tensorir._core.ir.traverse import post_order, variables
+from tensorir.autoscheduler.contraction import as_contraction
+from tensorir.autoscheduler.stages import Pipeline, Stage
+
+# Storing a value and loading it again costs about this many operations.
+_ROUND_TRIP = 3
+# A longer expression runs out of registers, and LLVM's time on it grows quadratically.
+_MAX_NODES = 600
+
+
+def inline_permutations(pipeline: Pipeline) -> None:
+    """Transposes and copies go first, so that a contraction sees how its operands really lie."""
+    for name in [stage.name for stage in reversed(pipeline.stages()) if _only_permutes(stage)]:
+        if pipeline.consumers(pipeline.stage(name)) is not None:
+            pipeline.attempt(pipeline.sch.compute_inline, name)
+
+
+def inline_stages(pipeline: Pipeline) -> None:
+    """Consumers first, so that each stage knows how often it would be computed."""
+    for name in [stage.name for stage in reversed(pipeline.stages())]:
+        stage = pipeline.stage(name)
+        if stage.block.init is None and name not in pipeline.packs:
+            consumers = pipeline.consumers(stage)
+            if consumers is None or _is_full(consumers):
+                continue
+            if pipeline.choices.whether(f"{name}.inlined", _pays(stage, consumers)):
+                pipeline.attempt(pipeline.sch.compute_inline, name)
+
+
+def _only_permutes(stage: Stage) -> bool:
+    body = stage.block.body
+    return (
+        isinstance(body, BufferStore)
+        and isinstance(body.value, BufferLoad)
+        and all(isinstance(index, Var) for index in body.value.indices)
+    )
+
+
+def _is_full(consumers: list[Stage]) -> bool:
+    return any(len(post_order(consumer.block.body)) > _MAX_NODES for consumer in consumers)
+
+
+def _pays(stage: Stage, consumers: list[Stage]) -> bool:
+    repeats = sum(
+        _times_read(stage, consumer, load)
+        for consumer in consumers
+        for load in consumer.loads
+        if load.buffer in stage.outputs
+    )
+    cost = stage.operations + max(len(stage.loads) - 1, 0)
+    if any(stage.step(load, var) is None for load in stage.loads for var in stage.spatial):
+        cost += _ROUND_TRIP  # a gather
+    if cost and any(map(as_contraction, consumers)):
+        return repeats <= 1
+    return cost * (repeats - 1) <= _ROUND_TRIP
+
+
+def _times_read(stage: Stage, consumer: Stage, load: BufferLoad) -> float:
+    """How often, on average, this load reads each element."""
+    moving = {*consumer.spatial, *consumer.reducing}
+    uses = [moving.intersection(variables(index)) for index in load.indices]
+    if all(len(used) <= 1 for used in uses) and not any(i.is_data for i in load.indices):
+        return consumer.size(moving.difference(*uses))
+    return consumer.points / stage.points

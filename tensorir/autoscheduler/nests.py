@@ -1,0 +1,138 @@
+"""The loops of one stage within a tile: which is vectorised, and what stays in registers."""
+
+from tensorir._core.ir.nodes import Var
+from tensorir.autoscheduler.stages import Axis, Pipeline, Stage, is_step
+
+_SHUFFLED_STEPS = (-1, 0, 1, 2, 3, 4)  # the emitter loads these without a gather
+_UNROLLED_WINDOW = 25
+_ACCUMULATOR_VECTORS = 8
+_STREAMED_BYTES = 4096  # of each row, where columns are reduced
+
+
+def collapsed(pipeline: Pipeline, stage: Stage, axes: list[Axis]) -> list[Axis]:
+    """Fuses the last axes for as long as every access runs straight on across them."""
+    axes = list(axes)
+    inner = axes[-1].var if axes else None
+    while inner is not None and len(axes) > 1 and _is_whole(stage, axes[-1], inner):
+        outer = axes[-2]
+        accesses = [*stage.stores, *stage.loads]
+        if not all(stage.runs_on(access, outer.var, inner) for access in accesses):
+            break
+        if stage.has_branches or not pipeline.are_adjacent(outer, axes[-1]):
+            break
+        axes[-2:] = [pipeline.join(outer, axes[-1])]
+        inner = outer.var if _is_whole(stage, outer, outer.var) else None
+    return axes
+
+
+def _is_whole(stage: Stage, axis: Axis, var: Var) -> bool:
+    return axis.var is not var or (axis.extent, axis.is_static) == (
+        stage.extent(var),
+        stage.is_static(var),
+    )
+
+
+def crossing_axis(stage: Stage) -> Var | None:
+    """The axis along which an input is contiguous, if it is not along the output's."""
+    along = stage.vector_axis
+    if along is None or stage.reducing or stage.extent(along) < stage.lanes // 2:
+        return None
+    for load in stage.loads:
+        step = stage.step(load, along)
+        if step is not None and not is_step(step, *_SHUFFLED_STEPS):
+            for var in stage.spatial:
+                if is_step(stage.step(load, var), 1) and stage.extent(var) >= stage.lanes // 2:
+                    return var
+    return None
+
+
+def row_axis(stage: Stage) -> Var | None:
+    """The reduction axis to vectorise, if that beats vectorising across results."""
+    if not stage.reducing or not stage.is_associative:
+        return None
+
+    def gathers(var: Var) -> int:
+        return sum(not is_step(stage.step(load, var), 0, 1) for load in stage.loads)
+
+    best = min(reversed(stage.reducing), key=gathers)
+    across = stage.vector_axis
+    if across is None:
+        return best
+    if gathers(best) >= gathers(across):
+        return best if stage.extent(across) < 4 <= stage.extent(best) // 4 else None
+    is_cheap_across = all(is_step(stage.step(x, across), *_SHUFFLED_STEPS) for x in stage.loads)
+    return None if is_cheap_across and stage.extent(best) < stage.lanes else best
+
+
+def schedule_map(pipeline: Pipeline, stage: Stage, axes: list[Axis]) -> None:
+    """A stage without a reduction."""
+    by_var = {axis.var: axis for axis in axes}
+    along = by_var.pop(stage.vector_axis, None) if stage.vector_axis is not None else None
+    if along is None:
+        if axes:
+            pipeline.attempt(pipeline.sch.vectorize, axes[-1].loop)
+        return
+    crossing = crossing_axis(stage)
+    across = None if crossing is None else by_var.pop(crossing, None)
+    others = list(by_var.values())
+    loops = [axis.loop for axis in others]
+    if across is not None:
+        # A square that is read by rows and written by columns, and turned in registers.
+        rows, across = pipeline.cut(across, stage.lanes)
+        columns, along = pipeline.cut(along, stage.lanes)
+        pipeline.order(*loops, *columns, *rows, across.loop, along.loop)
+        pipeline.sch.unroll(across.loop)
+    elif pipeline.order(*loops, along.loop) and others and along.extent <= stage.lanes // 4:
+        is_dense = stage.runs_on(stage.stores[0], others[-1].var, along.var)
+        if is_dense and along.is_static and pipeline.are_adjacent(others[-1], along):
+            along = pipeline.join(others[-1], along)  # gathering beats lanes that stand idle
+    pipeline.attempt(pipeline.sch.vectorize, along.loop)
+
+
+def schedule_reduction(pipeline: Pipeline, stage: Stage, axes: list[Axis]) -> None:
+    reducing = set(stage.reducing)
+    results = [axis for axis in axes if axis.var not in reducing]
+    depth = [axis for axis in axes if axis.var in reducing]
+    row = row_axis(stage)
+    if row is not None:
+        if depth[-1].var is row:
+            depth = collapsed(pipeline, stage, depth)
+        depth.sort(key=lambda axis: axis.var is row)
+        results.sort(key=lambda axis: -_bytes_along(stage, axis.var))
+        pipeline.order(*(axis.loop for axis in results + depth))
+        pipeline.attempt(pipeline.sch.vectorize_reduction, depth[-1].loop)
+        return
+    results.sort(key=lambda axis: axis.var is stage.vector_axis)
+    if not results:
+        return
+    along = results.pop()
+    pieces, along = pipeline.cut(along, column_width(stage))
+    loops = [*(axis.loop for axis in results), *pieces, *(axis.loop for axis in depth)]
+    if not pipeline.order(*loops, along.loop):
+        return
+    pipeline.attempt(pipeline.sch.vectorize, along.loop)
+    if _is_window(stage):
+        for axis in depth:
+            pipeline.sch.unroll(axis.loop)
+
+
+def _is_window(stage: Stage) -> bool:
+    return all(map(stage.is_static, stage.reducing)) and (
+        stage.size(stage.reducing) * max(stage.operations // 2, 1) <= _UNROLLED_WINDOW
+    )
+
+
+def column_width(stage: Stage) -> int:
+    """How many results are reduced side by side."""
+    if _is_window(stage):
+        return 2 * stage.lanes
+    row_bytes = stage.extent(stage.vector_axis) * stage.outputs[0].dtype.itemsize
+    if row_bytes * stage.size(stage.reducing) > stage.target.l2_bytes and row_bytes > 1024:
+        # Long runs of each row keep the prefetcher going, and the sums stay in the L1 cache.
+        return _STREAMED_BYTES // stage.outputs[0].dtype.itemsize
+    return _ACCUMULATOR_VECTORS * stage.lanes // len(stage.outputs)
+
+
+def _bytes_along(stage: Stage, var: Var) -> int:
+    """How much new input the axis goes through: the one with most is best outermost."""
+    return stage.extent(var) * sum(stage.moves_with(load, var) for load in stage.loads)
