@@ -3,12 +3,12 @@
 from importlib import import_module
 from typing import Any
 
-from tensorir import ir, tir
+from tensorir import ir, tir, transform
 from tensorir._core.errors import InternalError, TensorIRError
 from tensorir._core.version import __version__ as __version__
 from tensorir.ir import IRModule
 
-__all__ = ["IRModule", "InternalError", "TensorIRError", "ir", "tir"]
+__all__ = ["IRModule", "InternalError", "TensorIRError", "ir", "tir", "transform"]
 
 _DRIVER_MODULES = {"build": "build", "lower": "lower", "Kernel": "kernel", "load": "kernel"}
 

@@ -2,7 +2,6 @@
 
 from typing import Any
 
-from tensorir._core.analysis.verify import verify
 from tensorir._core.errors import IRTypeError, IRValueError
 from tensorir._core.ir.module import IRModule
 from tensorir._core.ir.nodes import PrimFunc
@@ -32,5 +31,4 @@ def build(program: Any, target: TargetLike = "llvm", schedule: str = "auto") -> 
     if not module:
         raise IRValueError("the module has no function to build")
     cpu = Target.of(target)
-    verify(module)
     return Kernel(Library.compile(Program(module, schedule), cpu))

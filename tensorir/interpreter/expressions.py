@@ -323,7 +323,7 @@ class Expressions:
 
     def _checked(self, expr: nodes.Call, mode: Mode) -> Lane:
         value = self.lane(expr.args[0], mode)
-        holds = self.spread(expr.args[1], mode, expr.dtype.lanes)
+        holds = self.spread(expr.args[1], Mode.INDEX, expr.dtype.lanes)
         error, message = map(_text, expr.args[2:])
 
         def run(frame: Frame, lane: int) -> Any:

@@ -149,12 +149,13 @@ def _fused_multiply_add(a: float, b: float, c: float, dtype: DataType) -> float:
 
 _SAME_NAME_IN_NUMPY = (
     "exp exp2 expm1 log log2 log10 log1p sin cos tan asin acos atan sinh cosh tanh asinh acosh "
-    "atanh atan2 hypot pow sqrt fabs floor ceil trunc copysign"
+    "atanh atan2 hypot sqrt fabs floor ceil trunc copysign"
 )
 
 # NumPy's functions, unlike those of `math`, answer with NaN or infinity instead of raising.
 MATHS: dict[str, Operation] = {
     **{name: getattr(np, name) for name in _SAME_NAME_IN_NUMPY.split()},
+    "pow": np.float_power,  # np.pow takes x ** 0.5 for a square root, which differs at -inf
     "exp10": lambda x: np.pow(10.0, x),
     "sigmoid": lambda x: np.exp(min(x, 0.0)) / (1 + np.exp(-abs(x))),
     "erf": math.erf,

@@ -59,7 +59,8 @@ from tensorir._core.ir.nodes import (
     While,
 )
 from tensorir._core.ir.nodes import Expr as PrimExpr
-from tensorir.tir import analysis, op, stmt_functor
+from tensorir.tir import analysis, functor, op, stmt_functor, transform
+from tensorir.tir.functor import PyStmtExprMutator, PyStmtExprVisitor
 from tensorir.tir.op import *  # noqa: F403
 from tensorir.tir.schedule import Schedule
 from tensorir.tir.schedule.index_map import IndexMap
@@ -110,6 +111,8 @@ __all__ = [
     "PrimExpr",
     "PrimFunc",
     "ProducerLoad",
+    "PyStmtExprMutator",
+    "PyStmtExprVisitor",
     "Ramp",
     "Reduce",
     "ScheduleError",
@@ -125,6 +128,8 @@ __all__ = [
     "While",
     "analysis",
     "decl_buffer",
+    "functor",
     "stmt_functor",
+    "transform",
 ]
 __all__ += op.__all__

@@ -1,12 +1,18 @@
 from tensorir._core.emit.writer cimport Value, Writer
-from tensorir._core.ir.nodes cimport Binary, BufferLoad, Call, Expr, Shuffle
+from tensorir._core.ir.nodes cimport Binary, BufferLoad, Call, Expr, Shuffle, Var
 
 
 cdef class ExprEmitter(Writer):
     cdef dict bindings  # variable -> value
     cdef dict emitted  # expression -> value
     cdef dict fleeting  # the same for those that read memory, until the next store or loop
+    cdef dict checked_in  # the scope that made an expression's run-time checks
+    cdef list history  # the expressions in the order that they were emitted
+    cdef dict bound_at  # for a variable, the length of `history` when it was last bound
+    cdef bint calls_read_memory
+    cdef int branches_left
 
+    cdef int bind(self, Var var, Value value) except -1
     cpdef Value value(self, Expr node)
     cdef Value emit(self, Expr node)
     cdef Value binary(self, Binary node)

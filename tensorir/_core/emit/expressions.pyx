@@ -6,36 +6,54 @@ from tensorir._core.ir.dtype cimport INT64
 from tensorir._core.ir.nodes cimport *
 from tensorir._core.ir.ops cimport *
 from tensorir._core.ir.stack cimport needs_deep_stack, run_on_deep_stack
+from tensorir._core.passes.conditions cimport as_choice, is_harmless, needed_either_way
 
 import numpy
 
-from tensorir._core.errors import InternalError, UnsupportedError
+from tensorir._core.errors import InternalError, LimitError, UnsupportedError
 
-
-cdef inline bint is_harmless(Expr node) noexcept:
-    return not contains(node, BUFFER_LOAD) and not node.flags & (MAY_FAIL | HAS_EFFECT)
+cdef enum:
+    MAX_BRANCHES = 100_000  # in a function's expressions. What both sides share is emitted twice
 
 
 cdef class ExprEmitter(Writer):
     def __cinit__(self):
-        self.bindings, self.emitted, self.fleeting = {}, {}, {}
+        self.bindings, self.emitted, self.fleeting, self.checked_in = {}, {}, {}, {}
+        self.history, self.bound_at, self.branches_left = [], {}, MAX_BRANCHES
+
+    cdef int bind(self, Var var, Value value) except -1:
+        """A variable may be bound again in a copy of its scope, which makes old values stale."""
+        cdef Py_ssize_t position
+        cdef Expr node
+        if var in self.bound_at:
+            for position in range(self.bound_at[var], len(self.history)):
+                node = self.history[position]
+                if node.var_bits & var.var_bits:
+                    self.emitted.pop(node, None)
+                    self.fleeting.pop(node, None)
+        self.bindings[var], self.bound_at[var] = value, len(self.history)
+        return 0
 
     cpdef Value value(self, Expr node):
         if node.tag == VAR:
             return self.bindings[node]
-        cdef dict memo = self.fleeting if contains(node, BUFFER_LOAD) else self.emitted
-        cdef Value value = memo.get(node)
+        cdef Value value = self.emitted.get(node) or self.fleeting.get(node)
         if value is not None and (value.scope is None or value.scope.is_open):
             # The value may have been hoisted out of the scope that made its check.
-            if not node.flags & MAY_FAIL or memo.get((node,)) in self.scopes:
+            if not node.flags & MAY_FAIL or (<Scope>self.checked_in[node]).is_open:
                 return value
         if needs_deep_stack(node):
             return run_on_deep_stack(self.value, (node,))
         value = self.emit(node)
-        if not node.flags & HAS_EFFECT:
-            memo[node] = value
-            if node.flags & MAY_FAIL:
-                memo[(node,)] = self.scope
+        if node.flags & HAS_EFFECT:
+            return value
+        if contains(node, BUFFER_LOAD) or (self.calls_read_memory and contains(node, CALL)):
+            self.fleeting[node] = value
+        else:
+            self.emitted[node] = value
+        if node.flags & MAY_FAIL:
+            self.checked_in[node] = self.scope
+        self.history.append(node)
         return value
 
     cdef Value emit(self, Expr node):
@@ -73,10 +91,10 @@ cdef class ExprEmitter(Writer):
         if node.tag == SHUFFLE:
             return self.shuffled(<Shuffle>node)
         if node.tag == LET:
-            if node.var in self.bindings:  # what was emitted for its last value is stale
-                self.emitted, self.fleeting = {}, {}
-            self.bindings[node.var] = self.value(node.value)
-            return self.value(node.body)
+            self.bind(node.var, self.value(node.value))
+            a = self.value(node.body)
+            del self.bindings[node.var]
+            return a
         if node.tag == STRING_IMM:
             return literal("ptr", self.module.string((<StringImm>node).value))
         raise InternalError(f"a {node.__class__.__name__} reached the emitter")
@@ -84,6 +102,8 @@ cdef class ExprEmitter(Writer):
     cdef Value binary(self, Binary node):
         cdef Binary product
         cdef Value a, b, c
+        if node.tag >= AND and node.dtype.lanes == 1 and not is_harmless(node.b):
+            return self.branches(as_choice(node, True))
         if (node.tag == ADD or node.tag == SUB) and node.dtype.is_float and (
             node.a.tag == MUL or node.b.tag == MUL
         ):
@@ -145,8 +165,8 @@ cdef class ExprEmitter(Writer):
         if node.op is CHECKED:
             value, condition = self.value(node.args[0]), self.value(node.args[1])
             if condition.type != "i1":
-                condition = self.any_lane(self.operation("xor", condition, literal(condition.type, 1)))
-                condition = self.operation("xor", condition, literal("i1", 1))
+                failing = self.operation("xor", condition, literal(condition.type, 1))
+                condition = self.operation("xor", self.any_lane(failing), literal("i1", 1))
             self.fail_unless(condition, self.failure(node.args[2].value, node.args[3].value))
             return value
         if node.op is ADDRESS_OF or node.op is ACCESS_PTR:
@@ -163,6 +183,14 @@ cdef class ExprEmitter(Writer):
         # With a vector condition, lowering has put masks on what must not run.
         if test.dtype.lanes > 1 or (is_harmless(node.args[1]) and is_harmless(node.args[2])):
             return self.choose(condition, self.value(node.args[1]), self.value(node.args[2]))
+        self.branches_left -= 1
+        if self.branches_left < 0:
+            raise LimitError(
+                f"the expressions of a function unfold into more than {MAX_BRANCHES} branches: "
+                "use T.Select, or name what their branches share with a let"
+            )
+        for shared in needed_either_way(node):
+            self.value(shared)
         cdef list labels = [self.fresh("then"), self.fresh("else")], texts = [], sources = []
         cdef str end = self.fresh("end")
         for label, side in zip(labels, node.args[1:]):
@@ -180,17 +208,20 @@ cdef class ExprEmitter(Writer):
         cdef tuple args = tuple([self.value(arg) for arg in node.args[1:]])
         if "llvm" in node.op.short_name:
             self.module.require_intrinsic(name)
-        elif name.startswith("llvm."):
-            raise UnsupportedError(f"call {name} with call_llvm_intrin")
-        elif node.op.is_pure:
-            type = element_of(type)
-            return self.join([
-                self.here(type, self.call_text(name, type, tuple([self.lane(a, lane) for a in args])))
-                for lane in range(node.dtype.lanes)
-            ])
-        if node.op.is_pure and not any([(<Value>arg).type == "ptr" for arg in args]):
+        else:
+            self.module.require_external(name)
+        cdef bint takes_pointers = any([arg.dtype.is_handle for arg in node.args[1:]])
+        self.calls_read_memory |= takes_pointers
+        if not node.op.is_pure:
+            self.fleeting.clear()
+        elif "llvm" not in node.op.short_name and node.dtype.lanes > 1:
+            type, results = element_of(type), []
+            for lane in range(node.dtype.lanes):
+                scalars = tuple([self.lane(arg, lane) for arg in args])
+                results.append(self.here(type, self.call_text(name, type, scalars)))
+            return self.join(results)
+        elif "llvm" in node.op.short_name and not takes_pointers and type != "void":
             return self.pure(type, self.call_text(name, type, args), args)
-        self.fleeting.clear()
         return self.here(type, self.call_text(name, type, args))
 
     # ---- Failing

@@ -9,7 +9,7 @@ from tensorir._core.ir.dtype cimport INT64
 from tensorir._core.ir.nodes cimport *
 from tensorir._core.ir.ops cimport RET
 from tensorir._core.ir.stack cimport needs_deep_stack, run_on_deep_stack
-from tensorir._core.ir.traverse cimport children_of, find, variables
+from tensorir._core.ir.traverse cimport children_of, find, uses, variables
 
 from tensorir._core.analysis.signature import shape_variables
 from tensorir._core.errors import InternalError, UnsupportedError
@@ -17,7 +17,10 @@ from tensorir._core.errors import InternalError, UnsupportedError
 cdef enum:
     MAX_STACK_ALLOCATION = 32 << 10
     MAX_STACK_FRAME = 64 << 10
+    MAX_REGISTER_BYTES = 4 << 10
     POLLED_WORK = 1 << 26  # a nest with more steps looks out for Ctrl-C
+
+cdef unsigned long long REPEATING_KINDS = 1ULL << MOD | 1ULL << FLOOR_MOD | 1ULL << CALL
 
 
 cdef double steps_in(Stmt node) except -1:
@@ -30,6 +33,27 @@ cdef double steps_in(Stmt node) except -1:
         return float("inf")
     steps = sum([steps_in(part) for part in children_of(node) if isinstance(part, Stmt)])
     return steps * (<For>node).extent.value if node.tag == FOR else steps
+
+
+cdef bint walks_memory(For node) except -1:
+    """Whether it is an innermost loop that ends soon, since each step takes another element."""
+    if contains(node.body, FOR):
+        return False
+    cdef Expr index
+    for access in find(node.body, BufferLoad) + find(node.body, BufferStore):
+        index = access.indices[0]
+        if not index.kinds & REPEATING_KINDS and uses(index, node.loop_var):
+            return True
+    return False
+
+
+cdef bint fits_registers(Allocate node, size) except -1:
+    """Whether SROA will leave nothing of it on the stack."""
+    return size <= MAX_REGISTER_BYTES and not node.flags & HAS_EFFECT and not any([
+        contains(access.indices[0], VAR)
+        for access in find(node, BufferLoad) + find(node, BufferStore)
+        if access.buffer.data is node.buffer_var
+    ])
 
 
 cdef class FunctionEmitter(MemoryEmitter):
@@ -76,8 +100,7 @@ cdef class FunctionEmitter(MemoryEmitter):
         elif node.tag == EVALUATE:
             self.value(node.value)
         elif node.tag == LET_STMT:
-            self.bind(node.var, self.value(node.value))
-            self.statement(node.body)
+            self.with_binding(node.var, self.value(node.value), node.body)
         elif node.tag == ASSERT_STMT:
             failure = self.failure("AssertionError", node.message.value)
             self.fail_unless(self.value(node.condition), failure)
@@ -90,10 +113,10 @@ cdef class FunctionEmitter(MemoryEmitter):
             raise InternalError(f"a {node.__class__.__name__} reached the emitter")
         return 0
 
-    cdef int bind(self, Var var, Value value) except -1:
-        if var in self.bindings:
-            self.emitted, self.fleeting = {}, {}
-        self.bindings[var] = value
+    cdef int with_binding(self, Var var, Value value, Stmt body) except -1:
+        self.bind(var, value)
+        self.statement(body)
+        del self.bindings[var]
         return 0
 
     cdef int branch(self, IfThenElse node) except -1:
@@ -122,11 +145,10 @@ cdef class FunctionEmitter(MemoryEmitter):
         self.fleeting.clear()
         cdef Scope scope = self.open(head, node.body, True)
         cdef Value index = self.here("i64", "phi")
-        self.bind(node.loop_var, index)
         self.loops += 1
-        self.statement(node.body)
+        self.with_binding(node.loop_var, index, node.body)
         self.loops -= 1
-        if (self.loops == 0 or contains(node.body, FOR)) and steps_in(node) > POLLED_WORK:
+        if steps_in(node) > POLLED_WORK and (self.loops == 0 or not walks_memory(node)):
             self.poll()
         cdef Value following = self.here("i64", f"add i64 {index.text}, 1")
         cdef Value again = self.here("i1", f"icmp ne {following.typed()}, {stop.text}")
@@ -195,7 +217,8 @@ cdef class FunctionEmitter(MemoryEmitter):
             task.operation("sub", literal("i64", "%end"), begin),
         )
         symbol = self.module.private_symbol()
-        self.module.define(task.finish(f"internal i32 {symbol}(ptr %closure, i64 %begin, i64 %end)"))
+        header = f"internal i32 {symbol}(ptr %closure, i64 %begin, i64 %end)"
+        self.module.define(task.finish(header))
         count = self.intrinsic("smax", "i64", (count, literal("i64", 0)))
         args = (literal("ptr", symbol), closure, count)
         return self.pass_on(self.here("i32", self.call_text("tensorir_parallel_for", "i32", args)))
@@ -206,12 +229,17 @@ cdef class FunctionEmitter(MemoryEmitter):
         size = node.dtype.itemsize
         for extent in node.extents:
             size *= extent.value if isinstance(extent, IntImm) else MAX_STACK_FRAME + 1
-        if size > MAX_STACK_ALLOCATION or self.frame_bytes + size > MAX_STACK_FRAME:
+        if size <= MAX_STACK_ALLOCATION and self.frame_bytes + size <= MAX_STACK_FRAME:
+            self.frame_bytes += size
+        elif not fits_registers(node, size):
             return self.allocate_on_heap(node)
-        self.frame_bytes += size
         self.stack_bytes[node.buffer_var] = size
-        self.bind(node.buffer_var, self.variable(f"[{size} x i8], align {64 if size > 32 else 8}"))
-        return self.statement(node.body)
+        cdef Value memory = self.variable(f"[{size} x i8], align {64 if size > 32 else 8}")
+        # To LLVM, memory never written may pass a check with one value and index with another.
+        if not node.dtype.is_float or node.flags & MAY_FAIL:
+            args = (memory, literal("i8", 0), literal("i64", size), literal("i1", 0))
+            self.allocas.append(self.call_text("llvm.memset.p0.i64", "void", args))
+        return self.with_binding(node.buffer_var, memory, node.body)
 
     cdef Value bytes_of(self, Allocate node):
         """Saturates, so that a size past int64 fails to be allocated."""
@@ -243,8 +271,7 @@ cdef class FunctionEmitter(MemoryEmitter):
         )
         self.line(f"br label %{end}")
         self.start_block(end)
-        self.bind(node.buffer_var, self.here("ptr", f"load ptr, {held.typed()}"))
-        self.statement(node.body)
+        self.with_binding(node.buffer_var, self.here("ptr", f"load ptr, {held.typed()}"), node.body)
         if not is_kept:
             self.release(held)
             self.line(f"store ptr null, {held.typed()}")

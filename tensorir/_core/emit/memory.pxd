@@ -12,6 +12,7 @@ cdef class MemoryEmitter(ExprEmitter):
     cdef Value read(self, Var data, str type, str text, tuple operands)
     cdef Value read_run(self, Buffer buffer, Value address, str type, Value mask)
     cdef Value read_strided(self, Buffer buffer, Value address, int stride, int lanes, Value mask)
+    cdef Value mask(self, Expr predicate)
     cdef int write(self, BufferStore node) except -1
     cdef bint is_all_local(self, Buffer buffer, Expr index) except -1
     cdef Value addresses(self, Buffer buffer, Expr index)

@@ -87,7 +87,8 @@ cdef class MemoryEmitter(ExprEmitter):
     cdef Value pointer(self, Call node):
         if node.op is ADDRESS_OF:
             buffer, index = node.args[0].buffer, node.args[0].indices[0]
-            index = index.base if isinstance(index, Ramp) else index
+            if index.dtype.lanes > 1:
+                index = index.base if isinstance(index, Ramp) else Shuffle([index], [0])
             return self.address(self.bindings[buffer.data], unit_of(buffer.dtype), index)
         return self.address(self.value(node.args[1]), unit_of(node.args[0].dtype), node.args[2])
 
@@ -99,9 +100,13 @@ cdef class MemoryEmitter(ExprEmitter):
         if buffer.data not in self.stack_bytes or constant_stride(index) != 1:
             return False
         cdef Expr base = (<Ramp>index).base
-        return base.tag == INT_IMM and base.value >= 0 and (
-            (base.value + index.dtype.lanes) * buffer.dtype.itemsize <= self.stack_bytes[buffer.data]
-        )
+        room = self.stack_bytes[buffer.data] // buffer.dtype.itemsize
+        return base.tag == INT_IMM and 0 <= base.value <= room - index.dtype.lanes
+
+    cdef Value mask(self, Expr predicate):
+        """None if every lane is on, as it is where the predicate only holds a check."""
+        cdef Value lanes = None if predicate is None else self.value(predicate)
+        return None if lanes is None or lanes.text == "splat (i1 1)" else lanes
 
     # ---- Loads
 
@@ -156,7 +161,7 @@ cdef class MemoryEmitter(ExprEmitter):
         cdef Expr index = node.indices[0]
         cdef str type = stored_type(node.dtype), unit = unit_of(buffer.dtype)
         cdef Value result, address, base = self.bindings[buffer.data]
-        cdef Value mask = None if node.predicate is None else self.value(node.predicate)
+        cdef Value mask = self.mask(node.predicate)
         cdef Value zero = literal(type, "zeroinitializer")
         cdef long long stride = constant_stride(index)
         cdef int lanes = node.dtype.lanes
@@ -189,20 +194,18 @@ cdef class MemoryEmitter(ExprEmitter):
         cdef Expr index = node.indices[0]
         cdef str type = stored_type(node.value.dtype)
         cdef Value address, value = self.convert("zext", self.value(node.value), type)
-        cdef Value mask = None if node.predicate is None else self.value(node.predicate)
+        cdef Value mask = self.mask(node.predicate)
         cdef int lanes = node.value.dtype.lanes
         if index.dtype.lanes > 1 and constant_stride(index) != 1:
             mask = mask or literal(vector_type("i1", lanes), 1)
             args = (value, self.addresses(buffer, index), mask)
-            self.line(self.call_text(f"llvm.masked.scatter.{suffix(type)}.v{lanes}p0", "void", args))
+            name = f"llvm.masked.scatter.{suffix(type)}.v{lanes}p0"
+            self.line(self.call_text(name, "void", args))
             self.fleeting.clear()
             return 0
-        address = self.address(
-            self.bindings[buffer.data], unit_of(buffer.dtype), index.base if index.tag == RAMP else index
-        )
-        if mask is not None and lanes == 1:
-            address, mask = self.choose(mask, address, self.variable(type)), None
-        elif mask is not None and self.is_all_local(buffer, index):
+        first = index.base if index.tag == RAMP else index
+        address = self.address(self.bindings[buffer.data], unit_of(buffer.dtype), first)
+        if mask is not None and self.is_all_local(buffer, index):
             old = self.here(type, f"load {type}, {address.typed()}, align 1")
             value, mask = self.choose(mask, value, old), None
         if mask is None:

@@ -37,7 +37,7 @@ class EmittedModule:
 
 def _quoted(text: str) -> str:
     data = text.encode(errors="surrogatepass")
-    return '"' + "".join(chr(b) if chr(b).isalnum() and b < 128 else f"\\{b:02X}" for b in data) + '"'
+    return '"' + "".join(f"\\{byte:02X}" for byte in data) + '"'
 
 
 class _Shared:
@@ -64,7 +64,7 @@ class _Shared:
 
     def declare(self, name: str, result: str, parameters: tuple[str, ...]) -> str:
         if name not in self._declared:
-            if not re.fullmatch(r"[A-Za-z_][\w.$]*", name, re.ASCII) or "tensorir_kernel" in name:
+            if not re.fullmatch(r"[A-Za-z_][\w.$]*", name, re.ASCII):
                 raise IRValueError(f"{name!r} cannot be the name of an external function")
             self._declared[name] = "@" + name, result, parameters
             self.define(f"declare {result} @{name}({', '.join(parameters)})")
@@ -72,6 +72,12 @@ class _Shared:
         if signature != [result, parameters]:
             raise IRTypeError(f"{name} is called with two different signatures")
         return symbol
+
+    def require_external(self, name: str) -> None:
+        if name.startswith("llvm."):
+            raise UnsupportedError(f"call {name} with call_llvm_intrin")
+        if name.startswith("tensorir_"):
+            raise IRValueError(f"{name!r} cannot be called: such names belong to the runtime")
 
     def require_intrinsic(self, name: str) -> None:
         family = _FOREIGN_INTRINSIC.match(name)

@@ -3,16 +3,13 @@
 from tensorir._core.analysis.access cimport conjunction, conjuncts
 from tensorir._core.arith.prover cimport Prover
 from tensorir._core.ir.build cimport *
-from tensorir._core.ir.dtype cimport INT64
 from tensorir._core.ir.nodes cimport *
-from tensorir._core.ir.operators cimport cast, fold
-from tensorir._core.ir.ops cimport AS_DATA
+from tensorir._core.ir.operators cimport fold, logical_not
 from tensorir._core.ir.traverse cimport (
-    Mutator, find, renew_definitions, substitute, uses, uses_any,
+    Mutator, find, renew_definitions, substitute, uses, uses_any, variables,
 )
-
-from tensorir._core.errors import IRValueError
-from tensorir._core.ir.buffers import strides_of
+from tensorir._core.passes.bounds cimport element_span
+from tensorir._core.passes.matches cimport without_matches
 
 cdef object REDUCTION_AXIS = IterVar.CommReduce
 
@@ -20,10 +17,7 @@ cdef object REDUCTION_AXIS = IterVar.CommReduce
 cpdef Stmt allocation(Buffer buffer, Stmt body):
     extents = buffer.shape
     if buffer.strides or not is_int(buffer.elem_offset, 0):
-        size = cast(INT64, buffer.elem_offset) + 1
-        for extent, stride in zip(buffer.shape, strides_of(buffer, INT64)):
-            size = size + fold(MAX, cast(INT64, extent) - 1, int_imm(INT64, 0)) * stride
-        extents = (size,)
+        extents = (element_span(buffer),)
     return Allocate(buffer.data, buffer.dtype, extents, TRUE, DeclBuffer(buffer, body))
 
 
@@ -53,18 +47,19 @@ cpdef Stmt initial_nest(BlockRealize realize, list loops, object wrap):
             kept.append(outer)
         else:
             return None  # it repeats the whole reduction
-    for part in [value for _, value in spatial] + [l.min for l in kept] + [l.extent for l in kept]:
-        if uses_any(part, at_start):
-            return None
-    cdef Prover prover = Prover()
-    for axis, _ in reducing:
-        prover.assume(axis.dom.extent > 0)
+    if any([uses_any(value, at_start) for _, value in spatial]) or any([
+        uses_any(outer.min, at_start) or uses_any(outer.extent, at_start) for outer in kept
+    ]):
+        return None
     cdef list guards = [], needed = [substitute(v, at_start) == a.dom.min for a, v in reducing]
     for condition in conjuncts(realize.predicate):
         if uses_any(condition, at_start):
             needed.append(substitute(condition, at_start))
         else:
             guards.append(condition)
+    cdef Prover prover = Prover()
+    for axis, _ in reducing:
+        prover.assume(axis.dom.extent > 0)
     if not prover.proves(conjunction(needed)):
         return None
     cdef Stmt nest = wrap(conjunction(guards))
@@ -73,131 +68,133 @@ cpdef Stmt initial_nest(BlockRealize realize, list loops, object wrap):
     return <Stmt>renew_definitions(nest)
 
 
-cdef class ViewRemover(Mutator):
-    """Turns the accesses to a match_buffer into accesses to its source."""
-
-    cdef MatchBufferRegion match
-
-    cdef bint skips(self, Node node) noexcept:
-        return not node.var_bits & self.match.buffer.data.var_bits
-
-    cdef list translated(self, tuple indices):
-        cdef tuple region = self.match.source.region
-        cdef Py_ssize_t dropped = len(region) - len(indices)
-        return [
-            axis.min if position < dropped else axis.min + indices[position - dropped]
-            for position, axis in enumerate(region)
-        ]
-
-    cdef Node moved(self, Node node):
-        node = self.children(node)
-        if node.buffer is not self.match.buffer:
-            return node
-        return node.replace(buffer=self.match.source.buffer, indices=self.translated(node.indices))
-
-    cdef Expr expr(self, Expr node):
-        return <Expr>self.moved(node) if node.tag == BUFFER_LOAD else Mutator.expr(self, node)
-
-    cdef Stmt stmt(self, Stmt node):
-        return <Stmt>(self.moved(node) if node.tag == BUFFER_STORE else self.children(node))
+cpdef set step_variables(BlockRealize realize):
+    """The outer variables that feed the block's reduction axes and no other."""
+    reducing, spatial = [
+        {var for _, value in reduction_bindings(realize, kind) for var in variables(value)}
+        for kind in (True, False)
+    ]
+    return reducing - spatial
 
 
-cdef Stmt without_view(MatchBufferRegion match, Stmt body):
-    cdef Buffer view = match.buffer, source = match.source.buffer
-    cdef Py_ssize_t dropped = len(source.shape) - len(view.shape)
-    cdef tuple strides = strides_of(source, INT64)
-    offset = cast(INT64, source.elem_offset)
-    for axis, stride in zip(match.source.region, strides):
-        offset = offset + cast(INT64, axis.min) * stride
-    pairs = [(view.elem_offset, offset), *zip(view.strides, strides[dropped:])]
-    pairs += [(extent, axis.extent) for extent, axis in zip(view.shape, match.source.region[dropped:])]
-    cdef dict meanings = {view.data: source.data}
-    for mine, theirs in pairs:
-        if isinstance(mine, Var) and not uses(match.source, mine):
-            meanings.setdefault(mine, cast(mine.dtype, theirs))
-    cdef ViewRemover remover = ViewRemover.__new__(ViewRemover)
-    remover.match = match
-    body = <Stmt>remover.visit(body)
-    if uses(body, view.data) and not isinstance(view.elem_offset, Var) and not is_int(offset, 0):
-        raise IRValueError(
-            f"a pointer into {view.name} needs its offset: give match_buffer an offset_factor"
-        )
-    return <Stmt>substitute(body, meanings)
+cpdef Expr apart_from(Expr condition, set steps):
+    return conjunction([part for part in conjuncts(condition) if not uses_any(part, steps)])
 
 
 cdef class BlockRemover(Mutator):
-    cdef list loops  # those with nothing but loops and sequences between them and here
+    cdef list path  # the statements between the enclosing block and here, but for sequences
     cdef dict inits  # by the variable of the loop that they go before
 
     cdef bint skips(self, Node node) noexcept:
         return not contains(node, BLOCK)
 
+    cdef Stmt inside(self, Stmt outer, Stmt body):
+        self.path.append(outer)
+        body = <Stmt>self.visit(body)
+        self.path.pop()
+        return body
+
     cdef Stmt stmt(self, Stmt node):
+        cdef IfThenElse test = <IfThenElse>node
         if node.tag == SEQ_STMT:
             return <Stmt>self.children(node)
-        if node.tag == FOR:
-            self.loops.append(node)
-            node = with_body(node, <Stmt>self.visit((<For>node).body))
-            self.loops.pop()
-            return sequence([*self.inits.pop((<For>node).loop_var, ()), node])
-        cdef list loops = self.loops
-        self.loops = []
+        if node.tag == IF_THEN_ELSE:
+            negation = branch(logical_not(test.condition), NOTHING)
+            other = None if test.else_case is None else self.inside(negation, test.else_case)
+            return branch(test.condition, self.inside(node, test.then_case), other)
         if node.tag == BLOCK_REALIZE:
-            node = self.realize(<BlockRealize>node, loops)
-        elif node.tag == BLOCK:
-            node = self.contents(<Block>node, node.body)
-        else:
-            node = <Stmt>self.children(node)
-        self.loops = loops
+            return self.realize(<BlockRealize>node)
+        if node.tag == BLOCK:
+            return self.contents(<Block>node, (<Block>node).body)
+        node = with_body(node, self.inside(node, node.body))
+        if node.tag == FOR and (<For>node).loop_var in self.inits:
+            return sequence([*self.inits.pop((<For>node).loop_var), node])
         return node
 
     cdef Stmt contents(self, Block block, Stmt body):
+        cdef list path = self.path
+        self.path = []
         body = <Stmt>self.visit(body)
-        for match in reversed(block.match_buffers):
-            body = without_view(match, body)
+        self.path = path
         for buffer in reversed(block.alloc_buffers):
             body = allocation(buffer, body)
         return body
 
     cdef Stmt bound(self, BlockRealize realize, Stmt body):
         cdef dict values = {}
-        cdef list loaded = []
+        cdef list held = []
+        cdef IterVar axis
+        cdef Expr value
         for axis, value in zip(realize.block.iter_vars, realize.iter_values):
-            if contains(value, BUFFER_LOAD):  # read once, before the block can change it
-                loaded.append((axis.var, value))
-                value = call(value.dtype, AS_DATA, (axis.var,))
-            values[axis.var] = value
+            if value.flags & IS_DATA:
+                held.append((axis.var, value))
+            else:
+                values[axis.var] = value
         body = <Stmt>substitute(self.contents(realize.block, body), values)
-        for var, value in reversed(loaded):
-            body = let_stmt(var, value, body)
+        # Unlike a let, a loop of one trip takes data and gives a variable that is an exact index.
+        for var, value in reversed(held):
+            body = loop(var, value, int_imm(value.dtype, 1), SERIAL, body)
         return body
 
-    cdef Stmt realize(self, BlockRealize realize, list loops):
+    cdef Stmt realize(self, BlockRealize realize):
         cdef Block block = realize.block
-        cdef Stmt body = block.body
-        if block.init is not None and not self.hoists_init(realize, loops):
-            is_first = [axis.var == axis.dom.min for axis, _ in reduction_bindings(realize)]
-            body = sequence((branch(conjunction(is_first), block.init), body))
-        return branch(realize.predicate, self.bound(realize, body))
-
-    cdef bint hoists_init(self, BlockRealize realize, list loops) except -1:
-        """Puts init before the first reduction loop, so that it runs even if that loop is empty."""
+        if block.init is None or self.hoists_init(realize):
+            return branch(realize.predicate, self.bound(realize, block.body))
         cdef list reducing = reduction_bindings(realize)
-        cdef Py_ssize_t first = 0
-        while first < len(loops) and not any([uses(v, loops[first].loop_var) for _, v in reducing]):
-            first += 1
-        if first == len(loops) or realize.block.alloc_buffers:
+        is_first = conjunction([axis.var == axis.dom.min for axis, _ in reducing])
+        body = self.bound(realize, sequence((branch(is_first, block.init), block.body)))
+        is_empty = logical_not(conjunction([axis.dom.extent > 0 for axis, _ in reducing]))
+        self.init_under_empty_loops(realize, fold(OR, is_empty, is_first))
+        if realize.predicate is TRUE or is_empty is FALSE:
+            return branch(realize.predicate, body)
+        return branch(realize.predicate, body, self.init_alone(realize, is_empty, []))
+
+    cdef Stmt init_alone(self, BlockRealize realize, Expr is_due, list path):
+        """The init without a step of the reduction, inside `path`."""
+        cdef set steps = step_variables(realize)
+        cdef Stmt outer, nest = self.bound(realize, branch(is_due, realize.block.init))
+        nest = branch(apart_from(realize.predicate, steps), nest)
+        for outer in reversed(path):
+            if outer.tag == IF_THEN_ELSE:
+                nest = branch(apart_from(outer.condition, steps), nest)
+            elif outer.tag == FOR and outer.loop_var in steps:
+                nest = loop(outer.loop_var, outer.min, int_imm(outer.min.dtype, 1), SERIAL, nest)
+            elif not is_nothing(outer):
+                nest = with_body(outer, nest)
+        return <Stmt>renew_definitions(nest)
+
+    cdef int init_under_empty_loops(self, BlockRealize realize, Expr is_due) except -1:
+        """For an init that stays in its block: an empty reduction still has to write it."""
+        cdef set steps = step_variables(realize)
+        cdef Stmt outer
+        for position in range(len(self.path) - 1, -1, -1):
+            outer = self.path[position]
+            if outer.tag == WHILE or outer.tag == ASSERT_STMT:
+                break
+            if outer.tag == FOR and outer.loop_var in steps and (outer.extent > 0) is not TRUE:
+                nest = self.init_alone(realize, is_due, self.path[position:])
+                self.inits.setdefault(outer.loop_var, []).append(branch(outer.extent <= 0, nest))
+        return 0
+
+    cdef bint hoists_init(self, BlockRealize realize) except -1:
+        """Puts init before the first reduction loop, where no step has to test for it."""
+        cdef list reducing = reduction_bindings(realize)
+        cdef Py_ssize_t first = len(self.path)
+        while first > 0 and (<Stmt>self.path[first - 1]).tag == FOR:
+            first -= 1
+        cdef list loops = self.path[first:]
+        while loops and not any([uses(value, loops[0].loop_var) for _, value in reducing]):
+            del loops[0]
+        if not loops or realize.block.alloc_buffers:
             return False
-        cdef Stmt init = self.bound(realize, realize.block.init)
         if any([uses(realize.block.init, axis.var) for axis, _ in reducing]):
             return False
-        cdef Stmt others = loops[first]
-        if len(find(others, Block)) > 1 or contains(others, SEQ_STMT):
-            if is_disturbed(init, others, realize):
-                return False
-        nest = initial_nest(realize, loops[first:], Guard(init))
+        cdef Stmt init = self.bound(realize, realize.block.init), others = loops[0]
+        if contains(others, SEQ_STMT) and is_disturbed(init, others, realize):
+            return False
+        nest = initial_nest(realize, loops, Guard(init))
         if nest is not None:
-            self.inits.setdefault(loops[first].loop_var, []).append(nest)
+            self.inits.setdefault(loops[0].loop_var, []).append(nest)
         return nest is not None
 
 
@@ -224,8 +221,8 @@ cdef bint is_disturbed(Stmt init, Stmt nest, BlockRealize realize) except -1:
 
 cpdef Stmt without_blocks(Stmt stmt):
     cdef BlockRemover remover = BlockRemover.__new__(BlockRemover)
-    remover.loops, remover.inits = [], {}
-    return <Stmt>remover.visit(stmt)
+    remover.path, remover.inits = [], {}
+    return <Stmt>remover.visit(without_matches(stmt, False))
 
 
 def lower_blocks(PrimFunc func not None):

@@ -3,8 +3,9 @@
 from tensorir._core.ir.build cimport *
 from tensorir._core.ir.dtype cimport INT64
 from tensorir._core.ir.nodes cimport *
-from tensorir._core.ir.operators cimport cast, fold
+from tensorir._core.ir.operators cimport fold
 from tensorir._core.ir.traverse cimport Mutator
+from tensorir._core.passes.bounds cimport element_span, wide
 
 from tensorir._core.ir.buffers import strides_of
 
@@ -17,26 +18,25 @@ cdef class Flattener(Mutator):
 
     cdef Buffer buffer(self, Buffer node):
         self.strides[node] = strides = strides_of(node, INT64)
-        size = cast(INT64, node.elem_offset)
-        if node.strides:
-            size = size + 1
-            for extent, stride in zip(node.shape, strides):
-                size = size + fold(MAX, cast(INT64, extent) - 1, int_imm(INT64, 0)) * stride
-        else:
-            size = size + (cast(INT64, node.shape[0]) * strides[0] if strides else 1)
-        is_flat = len(strides) == 1 and size is node.shape[0]
+        size = element_span(node)
+        is_flat = len(strides) == 1 and size is wide(node.shape[0]) and not node.strides
         self.flat[node] = node if is_flat else node.replace(
             shape=[size], strides=(), elem_offset=int_imm(INT64, 0)
         )
         return self.flat[node]
 
     cdef tuple offset(self, Buffer buffer, tuple indices):
-        cdef Expr index, total = cast(INT64, buffer.elem_offset)
-        for index, stride in zip(self.visit_all(indices), self.strides[buffer]):
-            if index.tag == RAMP and not index.flags & IS_DATA:
-                base, step = cast(INT64, index.base), cast(INT64, index.stride)
-                return (ramp(total + base * stride, step * stride, index.lanes),)
-            total = total + cast(INT64.with_lanes(index.dtype.lanes), index) * stride
+        cdef Expr index, stride, total = wide(buffer.elem_offset)
+        cdef int lanes
+        for index, stride in zip(self.visit_all(indices), <tuple>self.strides[buffer]):
+            lanes = index.dtype.lanes
+            if index.tag == RAMP and (not index.flags & IS_DATA or index.dtype.element is INT64):
+                base, step = wide((<Ramp>index).base), wide((<Ramp>index).stride)
+                return (ramp(total + base * stride, step * stride, lanes),)
+            index = wide(index)
+            if not is_int(stride, 1):
+                index = fold(MUL, index, broadcast(stride, lanes))
+            total = index if is_int(total, 0) else fold(ADD, broadcast(total, lanes), index)
         return (total,)
 
     cdef Expr expr(self, Expr node):

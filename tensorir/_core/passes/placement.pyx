@@ -12,27 +12,16 @@ from tensorir._core.ir.build cimport *
 from tensorir._core.ir.nodes cimport *
 from tensorir._core.ir.traverse cimport Mutator, find
 from tensorir._core.passes.blocks cimport allocation
+from tensorir._core.passes.bounds cimport sole_buffer, wide
+from tensorir._core.passes.lifetimes cimport lifetimes, nested
+
+import collections
 
 
 cdef class Plan:
     cdef Buffer old, new
     cdef list origin
     cdef bint stays
-
-
-cdef Buffer plain_temporary(Allocate node):
-    """The buffer, if the allocation is only that buffer's."""
-    if node.body.tag != DECL_BUFFER or node.condition is not TRUE or node.annotations:
-        return None
-    cdef Buffer buffer = (<DeclBuffer>node.body).buffer
-    if buffer.data is not node.buffer_var or buffer.strides or not is_int(buffer.elem_offset, 0):
-        return None
-    if len(buffer.shape) != len(node.extents) or buffer.dtype is not node.dtype:
-        return None
-    for extent, allocated in zip(buffer.shape, node.extents):
-        if extent is not allocated or extent.is_data:
-            return None
-    return buffer
 
 
 cdef Expr largest(Prover prover, Range part, Expr whole, set moving):
@@ -66,44 +55,50 @@ cdef Plan plan_for(Prover prover, Buffer buffer, list found, Frame home):
         shape.append(whole if size is None else size)
         plan.origin.append(None if size is None else part.min)
     prover.restore(mark)
-    plan.new = buffer.replace(shape=shape)
+    if any([start is not None for start in plan.origin]):
+        plan.new = buffer.replace(shape=shape)
     return plan
 
 
 cdef class Placer(Mutator):
-    cdef dict plans  # by buffer
+    cdef dict plans  # by buffer; None for one that nothing uses
     cdef dict homes  # a loop's variable -> the buffers that live in its body
+    cdef unsigned long long resized_bits
 
     cdef bint skips(self, Node node) noexcept:
-        return is_expr(node) and not contains(node, BUFFER_LOAD)
+        return is_expr(node) and not node.var_bits & self.resized_bits
 
     cdef Node moved(self, Node node):
         node = self.children(node)
         cdef Plan plan = self.plans.get(node.buffer)
         if plan is None or plan.new is plan.old:
             return node
-        indices = [i if start is None else i - start for i, start in zip(node.indices, plan.origin)]
+        indices = [shifted(index, start) for index, start in zip(node.indices, plan.origin)]
         return node.replace(buffer=plan.new, indices=indices)
 
     cdef Expr expr(self, Expr node):
-        return <Expr>(self.moved(node) if node.tag == BUFFER_LOAD else self.children(node))
+        return <Expr>self.moved(node) if node.tag == BUFFER_LOAD else Mutator.expr(self, node)
 
     cdef Stmt stmt(self, Stmt node):
-        if node.tag == BUFFER_STORE:
-            return <Stmt>self.moved(node)
         cdef list staying = []
         cdef Plan plan
-        while node.tag == ALLOCATE and plain_temporary(<Allocate>node) in self.plans:
+        while node.tag == ALLOCATE and sole_buffer(<Allocate>node) in self.plans:
             plan = self.plans[node.body.buffer]
             if plan is not None and plan.stays:
                 staying.append(plan.new)
             node = node.body.body
-        if staying or node.tag == BUFFER_STORE:
-            return holding(staying, <Stmt>self.stmt(node))
-        cdef Stmt result = <Stmt>self.children(node)
+        node = <Stmt>(self.moved(node) if node.tag == BUFFER_STORE else self.children(node))
         if node.tag == FOR and (<For>node).loop_var in self.homes:
-            return with_body(result, holding(self.homes[(<For>node).loop_var], result.body))
-        return result
+            node = with_body(node, holding(self.homes[(<For>node).loop_var], (<For>node).body))
+        return holding(staying, node)
+
+
+cdef Expr shifted(Expr index, Expr start):
+    if start is None:
+        return index
+    if index.tag == RAMP and not index.flags & IS_DATA:
+        return ramp(wide(index.base) - wide(start), wide(index.stride), index.dtype.lanes)
+    return index - start if index.dtype is start.dtype else wide(index) - wide(start)
 
 
 cdef Stmt holding(list buffers, Stmt body):
@@ -111,26 +106,13 @@ cdef Stmt holding(list buffers, Stmt body):
     if not buffers:
         return body
     cdef tuple parts = statements(body)
-    cdef dict first = {}, last = {}
-    for position, part in enumerate(parts):
-        for access in find(part, BufferLoad) + find(part, BufferStore):
-            first.setdefault(access.buffer, position)
-            last[access.buffer] = position
-    buffers = sorted([buffer for buffer in buffers if buffer in first], key=first.get)
-    # Allocations nest, so lifetimes that overlap share the scope of the one that ends last.
-    cdef list result = []
-    cdef Py_ssize_t done = 0, start = 0, stop
-    while start < len(buffers):
-        end, stop = last[buffers[start]], start
-        while stop < len(buffers) and first[buffers[stop]] <= end:
-            end = max(end, last[buffers[stop]])
-            stop += 1
-        inner = sequence(parts[first[buffers[start]]:end + 1])
-        for buffer in reversed(buffers[start:stop]):
-            inner = allocation(buffer, inner)
-        result += [*parts[done:first[buffers[start]]], inner]
-        done, start = end + 1, stop
-    return sequence([*result, *parts[done:]])
+    cdef dict alive = lifetimes(parts)
+    cdef list scopes = []
+    for buffer in buffers:
+        if buffer in alive:
+            memory = allocation(buffer, NOTHING)
+            scopes += [(alive[buffer], memory), (alive[buffer], memory.body)]
+    return nested(parts, scopes)
 
 
 cdef Frame home_of(Prover prover, list found):
@@ -160,16 +142,22 @@ def place_temporaries(PrimFunc func not None):
     placer.plans, placer.homes = {}, {}
     cdef Plan plan
     cdef Frame home
+    cdef Buffer buffer
+    views = collections.Counter([node.buffer.data for node in find(body, DeclBuffer)])
     for node in find(body, Allocate):
-        buffer = plain_temporary(node)
-        found = by_pointer.get(node.buffer_var, [])
-        if buffer is None or any([access.buffer is not buffer for access in found]):
+        buffer = sole_buffer(node)
+        if buffer is None or buffer.flags & IS_DATA or node.annotations or views[buffer.data] > 1:
             continue
+        found = by_pointer.get(buffer.data, [])
+        if any([(<Access>access).buffer is None for access in found]):
+            continue  # its address is taken
         placer.plans[buffer] = None
         if found:
             home = home_of(prover, found)
             placer.plans[buffer] = plan = plan_for(prover, buffer, found, home)
             plan.stays = home is None
+            if plan.new is not buffer:
+                placer.resized_bits |= buffer.var_bits
             if home is not None:
                 placer.homes.setdefault(home.var, []).append(plan.new)
     return func.with_body(placer.visit(body))

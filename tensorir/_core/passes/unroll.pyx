@@ -1,11 +1,26 @@
 """Writes out the iterations of each unrolled loop."""
 
-from tensorir._core.ir.build cimport sequence
+from tensorir._core.ir.build cimport int_imm, sequence
 from tensorir._core.ir.nodes cimport *
-from tensorir._core.ir.traverse cimport Mutator, find, renew_definitions, substitute
+from tensorir._core.ir.operators cimport fold
+from tensorir._core.ir.traverse cimport Mutator, children_of, renew_definitions, substitute
 
 cdef enum:
-    MAX_STORES = 16384  # more would only make LLVM slow, so such a loop stays a loop
+    MAX_STATEMENTS = 16384  # more would only make LLVM slow, so such a loop stays a loop
+
+
+cdef long long statement_count(Stmt root) except -1:
+    """The innermost statements, each as often as it occurs."""
+    cdef list pending = [root]
+    cdef long long count = 0
+    cdef Node node
+    while pending and count <= MAX_STATEMENTS:
+        node = pending.pop()
+        if node.tag == BUFFER_STORE or node.tag == EVALUATE:
+            count += 1
+        elif is_stmt(node):
+            pending += children_of(node)
+    return count
 
 
 cdef class Unroller(Mutator):
@@ -17,14 +32,18 @@ cdef class Unroller(Mutator):
         if node.tag != FOR or (<For>node).kind is not UNROLLED:
             return node
         cdef For loop = <For>node
-        if loop.extent.tag != INT_IMM or loop.min.flags & IS_DATA or (
-            loop.extent.value * max(len(find(loop.body, BufferStore)), 1) > MAX_STORES
+        if loop.extent.tag != INT_IMM or loop.min.flags & IS_DATA:
+            return loop.replace(kind=SERIAL)
+        count = loop.extent.value
+        if count * statement_count(loop.body) > MAX_STATEMENTS or (
+            count <= 0 and contains(loop, BLOCK)  # an init still runs
         ):
             return loop.replace(kind=SERIAL)
-        return sequence([
-            renew_definitions(substitute(loop.body, {loop.loop_var: loop.min + step}))
-            for step in range(loop.extent.value)
-        ])
+        cdef list copies = []
+        for step in range(count):
+            position = fold(ADD, loop.min, int_imm(loop.min.dtype, step))
+            copies.append(renew_definitions(substitute(loop.body, {loop.loop_var: position})))
+        return sequence(copies)
 
 
 def unroll_loops(PrimFunc func not None):

@@ -11,10 +11,11 @@ from tensorir._core.arith.scoped cimport ScopedMutator, holds_throughout
 from tensorir._core.ir.build cimport *
 from tensorir._core.ir.dtype cimport INT32, INT64
 from tensorir._core.ir.nodes cimport *
-from tensorir._core.ir.operators cimport cast, fold, logical_not
+from tensorir._core.ir.operators cimport cast, const, fold
 from tensorir._core.ir.ops cimport *
 from tensorir._core.ir.stack cimport needs_deep_stack, run_on_deep_stack
 from tensorir._core.ir.traverse cimport substitute, uses_any
+from tensorir._core.passes.conditions cimport as_choice, choice, is_harmless, needed_either_way
 
 from tensorir._core.ir.dtype import MAX_LANES
 
@@ -26,11 +27,16 @@ class NoVectorForm(Exception):
     pass
 
 
+cdef inline object key_of(Expr node, bint exact):
+    return node if exact else (node,)
+
+
 cdef class Vectorizer:
     cdef Prover prover
     cdef Var var
     cdef int lanes, budget
     cdef dict vectors  # what each variable that differs between lanes becomes
+    cdef set let_vars
     cdef unsigned long long varying_bits
     cdef Expr mask  # None while all lanes are on
     cdef bint some_lane_is_on
@@ -44,7 +50,7 @@ cdef class Vectorizer:
         return broadcast(self.expr(expr, exact), self.lanes)
 
     cpdef Expr expr(self, Expr node, bint exact):
-        cdef bint can_fail = node.flags & MAY_FAIL or contains(node, BUFFER_LOAD)
+        cdef bint can_fail = not is_harmless(node)
         if node.flags & HAS_EFFECT or node.dtype.lanes > 1:
             raise NoVectorForm()
         if not node.var_bits & self.varying_bits and (self.some_lane_is_on or not can_fail):
@@ -54,20 +60,26 @@ cdef class Vectorizer:
         if needs_deep_stack(node):
             return run_on_deep_stack(self.expr, (node, exact))
         memo = self.masked_memo if can_fail else self.memo
-        key = node if exact else (node,)
+        key = key_of(node, exact)
         if key not in memo:
             memo[key] = self.rewrite(node, exact)
         return memo[key]
 
     cdef Expr rewrite(self, Expr node, bint exact):
         cdef Expr a, b
+        if (node.tag == AND or node.tag == OR) and not is_harmless((<Binary>node).b):
+            return self.conditional(as_choice(<Binary>node, exact), exact)
         if ADD <= node.tag <= OR:
             a, b = self.expr((<Binary>node).a, exact), self.expr((<Binary>node).b, exact)
+            if DIV <= node.tag <= FLOOR_MOD and node.dtype.is_integer and node.flags & MAY_FAIL:
+                if self.needs_mask(node, b.dtype.lanes, exact):
+                    vector_type = node.dtype.with_lanes(self.lanes)
+                    b = select(self.mask, broadcast(b, self.lanes), const(1, vector_type))
             if a.dtype.lanes == b.dtype.lanes == 1:
                 return binary(node.tag, a, b)
-            return ramp_of(node.tag, a, b, self.lanes) if node.tag <= MUL and is_affine(a, b) else (
-                binary(node.tag, broadcast(a, self.lanes), broadcast(b, self.lanes))
-            )
+            if node.tag <= MUL and is_affine(a, b):
+                return ramp_of(node.tag, a, b, self.lanes)
+            return binary(node.tag, broadcast(a, self.lanes), broadcast(b, self.lanes))
         if node.tag == CAST:
             a = self.expr((<Cast>node).value, exact)
             if a.tag == RAMP and exact and not node.flags & IS_DATA:
@@ -84,27 +96,68 @@ cdef class Vectorizer:
             return self.load(<BufferLoad>node)
         if node.tag == LET:
             a = self.expr(node.value, False)
-            return Let(self.bind(node.var, a), a, self.expr(node.body, exact))
+            var = self.bind(node.var, a)
+            return Let(var, a, self.expr(node.body, exact))
         if node.tag == CALL and (<Op>node.op).is_elementwise:
             return self.call(<Call>node, exact)
         if uses_any(node, self.vectors) or not self.some_lane_is_on:
             raise NoVectorForm()
         return node
 
+    cdef bint needs_mask(self, Expr node, int lanes, bint exact) except -1:
+        """Whether an operation could fail in a lane that is off. `lanes` are those it tests."""
+        if self.mask is None or (lanes == 1 and self.some_lane_is_on):
+            return False
+        if exact and self.mask.flags & ~node.flags & IS_DATA and node.dtype.bits < 64:
+            raise NoVectorForm()  # the mask would make data of it, which wraps
+        return True
+
     cdef Var bind(self, Var var, Expr value):
+        if var in self.let_vars:  # what is remembered may name its last copy
+            self.spend()
+            self.vectors.pop(var, None)
+            self.memo, self.masked_memo = {}, {}
+        self.let_vars.add(var)
         if value.dtype is var.dtype:
             return var
         self.vectors[var] = new_var(var.name, value.dtype)
         self.varying_bits |= var.var_bits
         return self.vectors[var]
 
-    cdef tuple indices(self, tuple scalar):
-        cdef list indices = [self.expr(index, True) for index in scalar]
-        if any([index.dtype.lanes > 1 for index in indices[:-1]]):
+    cdef tuple access(self, tuple scalar):
+        """The indices and the predicate of an access. Checks go where they leave a ramp a ramp."""
+        cdef list indices = [self.expr(index, True) for index in scalar[:-1]], checks = []
+        cdef Expr last, predicate = self.mask
+        if any([index.dtype.lanes > 1 for index in indices]):
             raise NoVectorForm()
-        if indices and indices[-1].dtype.lanes > 1 and (<Expr>indices[-1]).tag != RAMP:
-            indices[-1] = self.narrowed(scalar[-1], indices[-1])
-        return tuple(indices)
+        if not scalar:
+            return (), predicate
+        last = self.unchecked(scalar[-1], checks)
+        indices.append(self.expr(last, True))
+        if indices[-1].dtype.lanes > 1 and (<Expr>indices[-1]).tag != RAMP:
+            indices[-1] = self.narrowed(last, indices[-1])
+        for check in checks:
+            holds = self.vector(check.args[1], True)
+            if self.mask is not None:
+                holds = binary(OR, not_node(self.mask), holds)
+            lanes = broadcast(TRUE, self.lanes) if predicate is None else predicate
+            predicate = call(lanes.dtype, CHECKED, (lanes, holds, *check.args[2:]))
+        return tuple(indices), predicate
+
+    cdef Expr unchecked(self, Expr index, list checks, int depth=6):
+        """Takes the checks of the exact, varying terms out of a sum."""
+        if not index.flags & MAY_FAIL or depth == 0:
+            return index
+        if is_call(index, CHECKED) and not index.flags & IS_DATA:
+            if not self.is_uniform(index.args[0]):
+                checks.append(index)
+                return self.unchecked(index.args[0], checks, depth - 1)
+        elif index.tag == CAST and not index.flags & IS_DATA:
+            return cast_node(index.dtype, self.unchecked(index.value, checks, depth - 1))
+        elif ADD <= index.tag <= MUL:
+            a = self.unchecked(index.a, checks, depth - 1)
+            return binary(index.tag, a, self.unchecked(index.b, checks, depth - 1))
+        return index
 
     cdef Expr narrowed(self, Expr scalar, Expr vector):
         """Lanes of int32 where they are proved enough: SIMD has little arithmetic on int64."""
@@ -120,30 +173,30 @@ cdef class Vectorizer:
         return call(vector.dtype, AS_DATA, (vector,))
 
     cdef Expr load(self, BufferLoad node):
-        cdef tuple indices = self.indices(node.indices)
-        if not indices or node.dtype.lanes > 1 or node.predicate is not None:
+        indices, predicate = self.access(node.indices)
+        if not indices or node.predicate is not None:
             if uses_any(node, self.vectors) or not self.some_lane_is_on:
                 raise NoVectorForm()
             return node
-        if indices[-1].dtype.lanes == 1 and self.some_lane_is_on:
+        if indices[-1].dtype.lanes == 1 and self.some_lane_is_on and predicate is self.mask:
             return load(node.buffer, indices)
-        return load(node.buffer, (*indices[:-1], broadcast(indices[-1], self.lanes)), self.mask)
+        return load(node.buffer, (*indices[:-1], broadcast(indices[-1], self.lanes)), predicate)
 
     cdef Expr call(self, Call node, bint exact):
         if node.op is IF_THEN_ELSE_OP:
-            return self.choice(node, exact)
+            return self.conditional(node, exact)
         cdef list args = [
-            self.expr(arg, node.op is not AS_DATA and (exact or (node.op is CHECKED and index == 1)))
-            for index, arg in enumerate(node.args)
+            self.expr(arg, (exact and node.op is not AS_DATA) or (node.op is CHECKED and at == 1))
+            for at, arg in enumerate(node.args)
         ]
         lanes = max([arg.dtype.lanes for arg in args] or [1])
-        if node.op is CHECKED and self.mask is not None and (lanes > 1 or not self.some_lane_is_on):
+        if node.op is CHECKED and self.needs_mask(node, lanes, exact):
             lanes = self.lanes
             args[1] = binary(OR, not_node(self.mask), broadcast(args[1], lanes))
         args = [arg if isinstance(arg, StringImm) else broadcast(arg, lanes) for arg in args]
         return call(node.dtype.with_lanes(lanes), node.op, tuple(args))
 
-    cdef Expr choice(self, Call node, bint exact):
+    cdef Expr conditional(self, Call node, bint exact):
         cdef Expr uniform, varying, a, b
         uniform, varying = self.split(node.args[0])
         if uniform is not TRUE and varying is not TRUE and (<Expr>node.args[2]).depth > 4:
@@ -152,30 +205,41 @@ cdef class Vectorizer:
             a = self.expr(node.args[1], exact)
         else:
             mask = self.vector(varying, True)
-            a = self.masked(mask, False, node.args[1], exact)
-            a = select(mask, a, self.masked(not_node(mask), False, node.args[2], exact))
+            known = {
+                key_of(part, exact): self.expr(part, exact) for part in needed_either_way(node)
+            }
+            a = self.masked(mask, False, node.args[1], exact, known)
+            a = select(mask, a, self.masked(not_node(mask), False, node.args[2], exact, known))
         if uniform is TRUE:
             return a
         b = self.expr(node.args[2], exact)
         lanes = max(a.dtype.lanes, b.dtype.lanes)
-        return call(
-            node.dtype.with_lanes(lanes), node.op, (uniform, broadcast(a, lanes), broadcast(b, lanes))
-        )
+        return choice(uniform, broadcast(a, lanes), broadcast(b, lanes))
 
     cdef tuple split(self, Expr condition):
         """The part of a conjunction that all lanes share, and the rest."""
         cdef list uniform = [], varying = []
         for part in conjuncts(condition):
-            (uniform if self.is_uniform(part) else varying).append(part)
+            may_go_first = is_harmless(part) or not varying
+            (uniform if may_go_first and self.is_uniform(part) else varying).append(part)
         return conjunction(uniform), conjunction(varying)
 
-    cdef Node masked(self, Expr mask, bint some_lane_is_on, Node node, bint exact=False):
-        saved = self.mask, self.some_lane_is_on, self.masked_memo
-        self.mask = mask if self.mask is None else binary(AND, self.mask, mask)
-        self.some_lane_is_on, self.masked_memo = some_lane_is_on, {}
+    cdef int spend(self) except -1:
         self.budget -= 1
         if self.budget < 0:
             raise NoVectorForm()
+        return 0
+
+    cdef Node masked(
+        self, Expr mask, bint some_lane_is_on, Node node, bint exact=False, dict known=None
+    ):
+        """`known` has the parts that are evaluated anyway, and so need no more masking."""
+        if is_expr(node) and is_harmless(<Expr>node):
+            return self.vector(<Expr>node, exact)
+        saved = self.mask, self.some_lane_is_on, self.masked_memo
+        self.mask = mask if self.mask is None else binary(AND, self.mask, mask)
+        self.some_lane_is_on, self.masked_memo = some_lane_is_on, dict(known or ())
+        self.spend()
         node = self.vector(<Expr>node, exact) if is_expr(node) else self.stmt(<Stmt>node)
         self.mask, self.some_lane_is_on, self.masked_memo = saved
         return node
@@ -183,14 +247,13 @@ cdef class Vectorizer:
     cpdef Stmt stmt(self, Stmt node):
         if needs_deep_stack(node):
             return run_on_deep_stack(self.stmt, (node,))
-        cdef tuple indices
         if node.tag == BUFFER_STORE:
-            indices = self.indices(node.indices)
+            indices, predicate = self.access(node.indices)
             if not indices or indices[-1].dtype.lanes == 1 or node.value.dtype.lanes > 1:
                 raise NoVectorForm()
             if node.predicate is not None:
                 raise NoVectorForm()
-            return store(node.buffer, self.vector(node.value, False), indices, self.mask)
+            return store(node.buffer, self.vector(node.value, False), indices, predicate)
         if node.tag == SEQ_STMT:
             return sequence([self.stmt(part) for part in (<SeqStmt>node).seq])
         if node.tag == IF_THEN_ELSE:
@@ -220,6 +283,8 @@ cdef class Vectorizer:
         mask = self.vector(varying, True)
         if contains(mask, BUFFER_LOAD):  # the body may change what it was read from
             kept = new_var("mask", mask.dtype)
+            if not self.prover.is_mode_free(varying):  # a let's value is data, and a condition not
+                mask = select(mask, broadcast(TRUE, self.lanes), broadcast(FALSE, self.lanes))
             return branch(uniform, let_stmt(kept, mask, self.both_sides(kept, node)))
         if self.mask is None and node.else_case is None and is_prefix(mask):
             first = substitute(varying, {self.var: (<Ramp>self.vectors[self.var]).base})
@@ -271,6 +336,7 @@ cdef class LoopVectorizer(ScopedMutator):
         vectorizer.vectors = {var: ramp(loop.min, int_imm(var.dtype, 1), vectorizer.lanes)}
         vectorizer.varying_bits, vectorizer.some_lane_is_on = var.var_bits, True
         vectorizer.memo, vectorizer.masked_memo, vectorizer.budget = {}, {}, MAX_MASKS
+        vectorizer.let_vars = set()
         mark = self.prover.mark()
         self.prover.bind(var, loop.min, loop.extent)
         try:

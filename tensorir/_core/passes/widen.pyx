@@ -7,9 +7,14 @@ from tensorir._core.arith.scoped cimport ScopedMutator
 from tensorir._core.ir.build cimport *
 from tensorir._core.ir.dtype cimport INT64, UINT64
 from tensorir._core.ir.nodes cimport *
-from tensorir._core.ir.operators cimport cast
+from tensorir._core.ir.operators cimport cast, const
 from tensorir._core.ir.ops cimport *
 from tensorir._core.ir.traverse cimport uses_any
+from tensorir._core.passes.bounds cimport wide
+from tensorir._core.passes.conditions cimport ModeMutator
+
+# On these an operand's high bits can reach the low bits of the result.
+cdef tuple SHIFTS = (SHIFT_LEFT, SHIFT_RIGHT)
 
 
 cdef inline bint is_exact(Expr expr) noexcept:
@@ -19,105 +24,129 @@ cdef inline bint is_exact(Expr expr) noexcept:
     )
 
 
-cdef inline Expr as_wide(Expr expr):
-    return cast(INT64.with_lanes(expr.dtype.lanes), expr)
+cdef inline bint divides(Node node) noexcept:
+    return contains(node, FLOOR_DIV) or contains(node, FLOOR_MOD)
 
 
-cdef class Widener(ScopedMutator):
+cdef class Widener(ModeMutator):
     """As an index, an exact expression comes back in int64. All else keeps its type."""
 
     cdef dict wide_vars, buffers
 
-    cdef Expr kept(self, Expr expr):
-        return cast(expr.dtype, self.visit(expr))
+    def __cinit__(self):
+        self.wide_vars, self.buffers = {}, {}
 
-    cdef Expr wide(self, Expr expr):
-        return as_wide(<Expr>self.visit(expr))
+    cdef Expr operand(self, Expr expr, bint widens):
+        cdef Expr result = <Expr>self.visit(expr)
+        if widens and expr.dtype.is_integer:
+            return wide(result)
+        return result if result.dtype is expr.dtype else cast(expr.dtype, result)
 
     cdef Expr expr(self, Expr node):
         if node.tag == VAR:
             var = self.wide_vars.get(node, node)
-            return as_wide(var) if self.exact and is_exact(node) else cast_node(node.dtype, var)
-        if node.tag <= STRING_IMM or node.tag == BUFFER_LOAD or not self.exact:
-            return ScopedMutator.expr(self, node)
-        cdef Binary pair = <Binary>node
+            return wide(var) if self.exact and is_exact(node) else cast_node(node.dtype, var)
+        if node.tag <= STRING_IMM:
+            return node
+        if not self.exact:
+            return self.data(ScopedMutator.expr(self, node))
+        cdef bint widens = is_exact(node)
         cdef Expr a
-        if ADD <= node.tag <= GREATER_EQUAL and (is_exact(pair.a) or is_exact(pair.b) or is_exact(node)):
-            if node.flags & IS_DATA and node.tag <= MUL:
-                return binary(node.tag, self.kept(pair.a), self.kept(pair.b))
-            a = binary(self.cheapest(pair), self.wide(pair.a), self.wide(pair.b))
-            return cast(node.dtype, a) if node.flags & IS_DATA else a
+        if ADD <= node.tag <= GREATER_EQUAL:
+            return self.arithmetic(<Binary>node)
         if node.tag == CAST:
             a = <Expr>self.visit((<Cast>node).value)
-            return as_wide(a) if is_exact(node) else cast_node(node.dtype, a)
-        if node.tag == RAMP and is_exact(node):
-            return ramp(self.wide(node.base), self.wide(node.stride), node.dtype.lanes)
-        if node.tag == BROADCAST and is_exact(node):
-            return broadcast(self.wide(node.value), node.dtype.lanes)
-        return self.operation(node)
+            return wide(a) if widens else cast_node(node.dtype, a)
+        if node.tag == RAMP:
+            a = self.operand((<Ramp>node).base, widens)
+            return ramp(a, self.operand((<Ramp>node).stride, widens), node.dtype.lanes)
+        if node.tag == BROADCAST:
+            return broadcast(self.operand((<Broadcast>node).value, widens), node.dtype.lanes)
+        if node.tag == SELECT:
+            return select(
+                <Expr>self.visit((<Select>node).condition),
+                self.operand((<Select>node).true_value, widens),
+                self.operand((<Select>node).false_value, widens),
+            )
+        if node.tag == SHUFFLE:
+            return Shuffle([self.operand(part, widens) for part in node.vectors], node.indices)
+        if node.tag == LET:
+            return Let(node.var, self.in_mode(node.value, False), self.operand(node.body, widens))
+        if node.tag == CALL and type(node.op) is Op and node.op.is_elementwise:
+            if node.op is not AS_DATA:
+                return self.builtin(<Call>node)
+        return ScopedMutator.expr(self, node)
+
+    cdef Expr data(self, Expr node):
+        """The emitter takes a ramp in a comparison not to wrap, unless it is marked as data."""
+        cdef Binary pair = <Binary>node
+        if is_comparison(node) and (pair.a.tag == RAMP or pair.b.tag == RAMP):
+            return binary(node.tag, call(pair.a.dtype, AS_DATA, (pair.a,)), pair.b)
+        return node
+
+    cdef Expr arithmetic(self, Binary node):
+        cdef bint widens = is_exact(node) or (
+            (is_exact(node.a) or is_exact(node.b)) and node.tag > MUL
+        )
+        cdef Expr a = self.operand(node.a, widens), b = self.operand(node.b, widens)
+        cdef Expr result = binary(self.cheapest(node) if widens else node.tag, a, b)
+        return cast_node(node.dtype, result) if node.flags & IS_DATA else result
 
     cdef int cheapest(self, Binary node) except -1:
         """Truncation is floor division where no sign is negative, and needs no correction."""
         if node.tag != FLOOR_DIV and node.tag != FLOOR_MOD:
             return node.tag
+        if node.b.tag == INT_IMM and (<IntImm>node.b).number & ((<IntImm>node.b).number - 1) == 0:
+            return node.tag  # a shift or a mask
         if self.prover.bound(node.a).low < 0 or self.prover.bound(node.b).low < 0:
             return node.tag
-        if node.b.tag == INT_IMM and node.b.value & (node.b.value - 1) == 0:
-            return node.tag  # a shift or a mask
         return DIV if node.tag == FLOOR_DIV else MOD
 
-    cdef Expr operation(self, Expr node):
-        """Any other node in an index: its value operands all go wide, or all keep their types."""
-        cdef bint widens = is_exact(node)
-        if node.tag == CALL and (node.op is AS_DATA or type(node.op) is not Op or (
-            not (<Op>node.op).is_elementwise
-        )):
-            return ScopedMutator.expr(self, node)
-        changes = {}
-        for field in fields_of(node):
-            old = getattr(node, field.name)
-            if field.role == CHILD and field.cls is Expr and field.name != "indices":
-                new = [
-                    self.wide(item) if widens and item.dtype.is_integer else self.kept(item)
-                    for item in (old if field.is_list else (old,))
-                ]
-                changes[field.name] = new if field.is_list else new[0]
-        if widens and node.tag == CALL:
-            changes["dtype"] = INT64.with_lanes(node.dtype.lanes)
-        return node.replace(**changes)
+    cdef Expr builtin(self, Call node):
+        cdef bint widens = is_exact(node) or (
+            node.op in SHIFTS and (is_exact(node.args[0]) or is_exact(node.args[1]))
+        )
+        cdef tuple args = tuple([self.operand(arg, widens) for arg in node.args])
+        if not widens:
+            return call(node.dtype, node.op, args)
+        dtype = INT64.with_lanes(node.dtype.lanes)
+        if node.op is BITWISE_NOT and not node.dtype.is_signed:
+            return binary(SUB, const(node.dtype.highest, dtype), args[0])
+        cdef Expr result = call(dtype, node.op, args)
+        return cast_node(node.dtype, result) if node.flags & IS_DATA else result
 
     cdef Stmt stmt(self, Stmt node):
         if node.tag == ALLOCATE:
-            extents = [as_wide(extent) for extent in self.indices(node.extents)]
+            extents = [wide(extent) for extent in self.indices(node.extents)]
             body = self.visit(node.body)
             return node.replace(extents=extents, condition=self.index(node.condition), body=body)
-        if node.tag == ATTR_STMT:
-            return with_body(node, <Stmt>self.visit(node.body))
         if node.tag != FOR:
             return ScopedMutator.stmt(self, node)
-        cdef For old = <For>node
-        cdef Var var = old.loop_var
-        if var.dtype is not INT64:
-            var = self.wide_vars[old.loop_var] = new_var(var.name, INT64)
-        start, extent = as_wide(self.index(old.min)), as_wide(self.index(old.extent))
-        body = self.loop_body(old, old.min, old.extent)
-        return old.replace(loop_var=var, min=start, extent=extent, body=body)
-
-    cdef Node assuming(self, Expr condition, bint truth, Node node):
-        return None if node is None else self.visit(node)
-
-    cdef Stmt let_body(self, Var var, Expr value, Stmt body):
-        return <Stmt>self.visit(body)
+        cdef For old = <For>node, new = <For>draft(old)
+        if old.loop_var.dtype is not INT64:
+            new.loop_var = self.wide_vars[old.loop_var] = new_var(old.loop_var.name, INT64)
+        new.min, new.extent = wide(self.index(old.min)), wide(self.index(old.extent))
+        if divides(old.body):
+            new.body = ScopedMutator.loop_body(self, old, old.min, old.extent)
+        else:
+            new.body = <Stmt>self.visit(old.body)
+        return <Stmt>seal(new)
 
     cdef Buffer buffer(self, Buffer node):
-        """A temporary's shape may name a loop variable."""
+        """A view's layout may name a loop variable."""
         if node not in self.buffers:
-            moves = any([uses_any(extent, self.wide_vars) for extent in node.shape])
-            self.buffers[node] = node.replace(shape=self.indices(node.shape)) if moves else node
+            self.buffers[node] = node if not uses_any(node, self.wide_vars) else node.replace(
+                shape=self.indices(node.shape), strides=self.indices(node.strides),
+                elem_offset=self.index(node.elem_offset),
+            )
         return self.buffers[node]
 
 
+cdef Expr spelt_out(Expr index):
+    """The index in int64, in a form that has the same value where it is used as data."""
+    return wide(Widener().index(index))
+
+
 def widen_indices(PrimFunc func not None):
-    cdef Widener widener = Widener()
-    widener.wide_vars, widener.buffers = {}, {}
-    return widener.apply(func)
+    """Expects block-free IR."""
+    return Widener().apply(func)

@@ -1,0 +1,3 @@
+from tensorir._core.ir.nodes import PrimFunc
+
+def emit_function(module: object, symbol: str, func: PrimFunc) -> str: ...

@@ -1,0 +1,3 @@
+from tensorir._core.ir.nodes import PrimFunc
+
+def promote_accumulators(func: PrimFunc) -> PrimFunc: ...

@@ -1,0 +1,3 @@
+from tensorir._core.ir.module import IRModule
+
+def check_calls(module: IRModule) -> IRModule: ...

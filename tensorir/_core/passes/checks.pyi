@@ -1,0 +1,3 @@
+from tensorir._core.ir.nodes import PrimFunc
+
+def insert_checks(func: PrimFunc) -> PrimFunc: ...

@@ -1,0 +1,3 @@
+from tensorir._core.ir.nodes import PrimFunc
+
+def widen_definitions(func: PrimFunc) -> PrimFunc: ...

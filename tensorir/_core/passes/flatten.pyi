@@ -1,0 +1,3 @@
+from tensorir._core.ir.nodes import PrimFunc
+
+def flatten_buffers(func: PrimFunc) -> PrimFunc: ...

@@ -1,0 +1,3 @@
+from tensorir._core.ir.nodes import PrimFunc
+
+def check_independence(func: PrimFunc) -> PrimFunc: ...

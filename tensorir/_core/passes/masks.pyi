@@ -1,0 +1,3 @@
+from tensorir._core.ir.nodes import PrimFunc
+
+def mask_lanes(func: PrimFunc) -> PrimFunc: ...

@@ -1,0 +1,3 @@
+from tensorir._core.ir.nodes import PrimFunc
+
+def narrow_indices(func: PrimFunc, bits: int) -> PrimFunc: ...

@@ -1,0 +1,3 @@
+from tensorir._core.ir.nodes import PrimFunc
+
+def remove_no_ops(func: PrimFunc) -> PrimFunc: ...

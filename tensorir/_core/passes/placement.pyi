@@ -1,0 +1,3 @@
+from tensorir._core.ir.nodes import PrimFunc
+
+def place_temporaries(func: PrimFunc) -> PrimFunc: ...

@@ -1,0 +1,3 @@
+from tensorir._core.ir.nodes import PrimFunc
+
+def rewrite_storage(func: PrimFunc, least_bytes: int = 0) -> PrimFunc: ...

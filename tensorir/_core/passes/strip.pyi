@@ -1,0 +1,3 @@
+from tensorir._core.ir.nodes import PrimFunc
+
+def strip_mine(func: PrimFunc, vector_bits: int) -> PrimFunc: ...

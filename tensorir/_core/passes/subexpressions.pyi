@@ -1,0 +1,3 @@
+from tensorir._core.ir.nodes import PrimFunc
+
+def name_common_subexpressions(func: PrimFunc) -> PrimFunc: ...

@@ -1,0 +1,3 @@
+from tensorir._core.ir.nodes import PrimFunc
+
+def inject_virtual_threads(func: PrimFunc) -> PrimFunc: ...

@@ -1,0 +1,3 @@
+from tensorir._core.ir.nodes import PrimFunc
+
+def lower_views(func: PrimFunc) -> PrimFunc: ...
