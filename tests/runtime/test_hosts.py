@@ -201,6 +201,7 @@ def test_a_signal_handler_may_call_kernels_return_or_raise():
     assert printed == "third alarm"
 
 
+@pytest.mark.skipif("ASAN_OPTIONS" in os.environ, reason="its malloc deadlocks after such a fork")
 def test_fork_and_exit_while_other_threads_run_and_build():
     printed = run_host("""
         spin, add_one, state = tensorir.build(SPIN), tensorir.build(ADD_ONE), np.ones(8, "i8")

@@ -1,6 +1,5 @@
 """runtime.c by itself, driven from C, with more threads than this machine may have cores."""
 
-import os
 import subprocess
 from pathlib import Path
 
@@ -115,5 +114,5 @@ def stress(request, tmp_path_factory):
 
 @pytest.mark.parametrize("threads", ["1", "2", "7"])
 def test_every_iteration_runs_once(stress, threads):
-    variables = {**os.environ, "TENSORIR_NUM_THREADS": threads}
+    variables = {"TENSORIR_NUM_THREADS": threads}
     assert subprocess.check_output(stress, env=variables, text=True, timeout=120) == threads
