@@ -1,6 +1,6 @@
 """Derives the polynomials of tensorir/codegen/maths/coefficients.py, and writes that file.
 
-    python tools/fit_coefficients.py
+    python bench/fit_coefficients.py
 
 Each is a weighted minimax fit. Its coefficients are rounded one at a time, lowest first, and the
 rest are fitted again, so that they make up for the rounding. Needs mpmath.
@@ -16,7 +16,7 @@ import numpy as np
 OUTPUT = Path(__file__).parents[1] / "tensorir/codegen/maths/coefficients.py"
 HEADER = '''"""Polynomials by the width of their float, constant term first.
 
-Written by tools/fit_coefficients.py: do not edit. An error is that of exact arithmetic, relative
+Written by bench/fit_coefficients.py: do not edit. An error is that of exact arithmetic, relative
 to the result that the polynomial serves.
 """
 '''

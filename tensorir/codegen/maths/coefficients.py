@@ -1,6 +1,6 @@
 """Polynomials by the width of their float, constant term first.
 
-Written by tools/fit_coefficients.py: do not edit. An error is that of exact arithmetic, relative
+Written by bench/fit_coefficients.py: do not edit. An error is that of exact arithmetic, relative
 to the result that the polynomial serves.
 """
 
