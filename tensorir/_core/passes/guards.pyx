@@ -3,10 +3,11 @@
 from tensorir._core.analysis.access cimport conjunction, conjuncts
 from tensorir._core.arith.linear cimport Linear, Overflow, constant, single
 from tensorir._core.arith.prover cimport Prover, compares_integers
+from tensorir._core.arith.scoped cimport ScopedMutator
 from tensorir._core.ir.build cimport *
 from tensorir._core.ir.nodes cimport *
 from tensorir._core.ir.operators cimport fold
-from tensorir._core.ir.traverse cimport Mutator, substitute, uses
+from tensorir._core.ir.traverse cimport find, substitute, uses
 
 cdef enum:
     TILE_LANES = 256  # a vectorised loop up to this long keeps its constant extent, and gets masks
@@ -31,19 +32,27 @@ cpdef Expr stop_of(Prover prover, Expr condition, Var var):
     return None if uses(stop, var) or stop.is_data else stop
 
 
-cdef class GuardHoister(Mutator):
-    cdef Prover prover
+cpdef bint cannot_fail(Prover prover, Expr expr) except -1:
+    """Whether it may be evaluated where the prover stands, even if the program would not have."""
+    if not expr.flags & (MAY_FAIL | HAS_EFFECT):
+        return not contains(expr, BUFFER_LOAD)
+    return not contains(expr, CALL) and not contains(expr, BUFFER_LOAD) and all([
+        prover.proves(node.b != 0) for node in find(expr, Binary)
+        if DIV <= (<Node>node).tag <= FLOOR_MOD
+    ])
 
+
+cdef class GuardHoister(ScopedMutator):
     cdef bint skips(self, Node node) noexcept:
         return not contains(node, IF_THEN_ELSE)
 
     cdef Stmt stmt(self, Stmt node):
-        node = <Stmt>self.children(node)
+        node = ScopedMutator.stmt(self, node)
         if node.tag != FOR or (<For>node).body.tag != IF_THEN_ELSE:
             return node
         cdef For loop = <For>node
         cdef IfThenElse guard = <IfThenElse>loop.body
-        if guard.else_case is not None or guard.condition.flags & (MAY_FAIL | HAS_EFFECT):
+        if guard.else_case is not None or guard.condition.flags & HAS_EFFECT:
             return node
         cdef bint may_shrink = loop.kind is SERIAL or loop.kind is PARALLEL or (
             loop.kind is VECTORIZED and self.prover.bound(loop.extent).high > TILE_LANES
@@ -51,7 +60,10 @@ cdef class GuardHoister(Mutator):
         cdef list outside = [], inside = []
         cdef Expr extent = loop.extent
         for condition in conjuncts(guard.condition):
-            if not contains(condition, BUFFER_LOAD) and not uses(condition, loop.loop_var):
+            if not cannot_fail(self.prover, condition):
+                inside.append(condition)
+                continue
+            if not uses(condition, loop.loop_var):
                 outside.append(condition)
                 continue
             stop = stop_of(self.prover, condition, loop.loop_var)
@@ -69,6 +81,4 @@ cdef class GuardHoister(Mutator):
 
 
 def hoist_guards(PrimFunc func not None):
-    cdef GuardHoister hoister = GuardHoister.__new__(GuardHoister)
-    hoister.prover = Prover()
-    return hoister.visit(func)
+    return GuardHoister().apply(func) if contains(func, IF_THEN_ELSE) else func

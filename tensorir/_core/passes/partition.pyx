@@ -15,7 +15,7 @@ from tensorir._core.ir.nodes cimport *
 from tensorir._core.ir.operators cimport fold
 from tensorir._core.ir.ops cimport IF_THEN_ELSE_OP
 from tensorir._core.ir.traverse cimport Visitor, renew_definitions, uses, uses_any
-from tensorir._core.passes.guards cimport stop_of
+from tensorir._core.passes.guards cimport cannot_fail, stop_of
 
 cdef enum:
     MAX_NESTED_COPIES = 2  # each doubles the code
@@ -55,7 +55,7 @@ cdef class SteadyFinder(Visitor):
     cdef int consider(self, Expr condition) except -1:
         if not compares_integers(condition) or condition.tag < LESS:
             return 0
-        if condition.flags & MAY_FAIL or contains(condition, BUFFER_LOAD):
+        if not cannot_fail(self.prover, condition):
             return 0
         if not uses(condition, self.var) or uses_any(condition, self.inner):
             return 0

@@ -48,7 +48,7 @@ cdef class Transposer(Mutator):
         for read in find(node, BufferLoad):
             index = read.indices[0]
             if isinstance(index, Ramp) and read.predicate is None and read.buffer.dtype.lanes == 1:
-                if not is_int(index.stride, 1) and not (<Expr>index).flags & (IS_DATA | MAY_FAIL):
+                if not is_int(index.stride, 1) and not index.is_data and not contains(index, CALL):
                     rest, offset = split_constant(index.base)
                     key = (read.buffer, id(rest), id(index.stride), index.lanes)
                     families.setdefault(key, {})[offset] = read
