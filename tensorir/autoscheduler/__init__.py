@@ -6,11 +6,11 @@ It only calls the public primitives, so it can be slow but never wrong.
 from tensorir._core.ir.module import IRModule
 from tensorir._core.ir.nodes import PrimFunc
 from tensorir.autoscheduler.choices import Choices
-from tensorir.autoscheduler.contraction import add_packing_stages
 from tensorir.autoscheduler.factoring import factor_long_reductions
 from tensorir.autoscheduler.fusion import form_groups
 from tensorir.autoscheduler.inlining import inline_permutations, inline_stages
 from tensorir.autoscheduler.loose import schedule_loose_loops
+from tensorir.autoscheduler.panels import lay_out_contractions
 from tensorir.autoscheduler.stages import Pipeline
 from tensorir.autoscheduler.tiling import schedule_group
 from tensorir.target import Target, TargetLike
@@ -46,7 +46,7 @@ def _apply(sch: Schedule, target: Target, choices: Choices) -> None:
     pipeline = Pipeline(sch, target, choices)
     schedule_loose_loops(pipeline)
     inline_permutations(pipeline)
-    add_packing_stages(pipeline)  # before inlining, so that a prologue lands in the copy
+    lay_out_contractions(pipeline)  # before inlining, so that a prologue lands in the copy
     inline_stages(pipeline)
     factor_long_reductions(pipeline)
     for group in form_groups(pipeline):

@@ -8,16 +8,18 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 
-from tensorir._core.ir.nodes import BufferLoad, Var
-from tensorir.autoscheduler.nests import schedule_map
-from tensorir.autoscheduler.stages import Axis, Pipeline, Stage, is_step
-from tensorir.tir.schedule import LoopRV
+from tensorir._core.ir.nodes import BufferLoad, IntImm, Var
+from tensorir.autoscheduler.choices import Choices
+from tensorir.autoscheduler.stages import Stage, is_step
 
-_MAX_ROWS = 8  # each is a stream of loads, and more would evict each other from the L1 cache
+_MAX_STREAMS = 8  # rows far apart in memory would evict each other from the L1 cache past this
+_MAX_ROWS = 14
 _FMA_LATENCY = 4
 _TILES_THAT_PAY_FOR_PACKING = 4
+_TURN_CYCLES = 0.4  # to transpose an element
+_GATHER_LOADS = 64  # what a gather costs, in plain loads
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,38 +28,97 @@ class Contraction:
     row: Var
     column: Var
     panels: list[BufferLoad]  # the operands that move with the column and not with the row
+    scalars: list[BufferLoad]  # and the other way round
 
-    def register_tile(self, pipeline: Pipeline) -> tuple[int, int]:
-        """Rows and columns."""
-        stage, target, pick = self.stage, pipeline.target, pipeline.choices.pick
-        vectors = math.ceil(stage.extent(self.column) / stage.lanes)
-        spare = min(stage.operations - 1, 4) if target.has_fma else 2
-        registers = target.vector_registers - spare
-        height, width = _best_tile(stage.extent(self.row), vectors, registers)
-        chosen = pick(f"{stage.name}.vectors", width, range(1, min(vectors, 6) + 1))
-        most = max(min(registers // chosen - 1, stage.extent(self.row)), 1)
-        height = height if chosen == width else min(most, _MAX_ROWS)
-        heights = range(most, most // 2, -1)
-        return pick(f"{stage.name}.rows", height, heights), chosen * stage.lanes
+    @cached_property
+    def reusing(self) -> list[Var]:
+        """The axes along which the panels stay the same. The row is one."""
+        moves = self.stage.moves_with
+        return [var for var in self.stage.spatial if not any(moves(x, var) for x in self.panels)]
 
     def panel_bytes(self, columns: int) -> int:
         depth = self.stage.size(self.stage.reducing)
         return sum(load.dtype.itemsize for load in self.panels) * depth * columns
 
+    def can_pack(self, load: BufferLoad) -> bool:
+        is_plain = all(isinstance(index, Var | IntImm) for index in load.indices)
+        return is_plain and [other.buffer for other in self.stage.loads].count(load.buffer) == 1
 
-@lru_cache(maxsize=1024)
-def _best_tile(rows: int, vectors: int, registers: int) -> tuple[int, int]:
-    """The tile with the fewest cycles for a step of the reduction, edges included."""
-
-    def cycles(height: int, width: int) -> float:
-        # Two multiply-adds a cycle; loads are nearly free, but their traffic breaks ties.
-        loads = height + 1.5 * width
+    def should_pack(self, load: BufferLoad) -> bool:
+        stage = self.stage
+        if not is_step(stage.step(load, self.column), 1):
+            return True
+        height, width = self._best[1]
         return (
-            max(height * width / 2, loads / 2, _FMA_LATENCY) + loads / 16 if height * width else 0
+            stage.extent(self.column) > width * stage.lanes
+            and stage.size(self.reusing) >= _TILES_THAT_PAY_FOR_PACKING * height
+            and self.panel_bytes(stage.extent(self.column)) > stage.target.l1_bytes
         )
 
-    def total(tile: tuple[int, int]) -> float:
-        height, width = tile
+    def register_tile(self, choices: Choices) -> tuple[int, int]:
+        """Rows and columns."""
+        stage = self.stage
+        height, width = self._best[1]
+        chosen = choices.pick(f"{stage.name}.vectors", width, range(1, min(self._vectors, 6) + 1))
+        most = max(min(self._registers // chosen - 1, stage.extent(self.row)), 1)
+        height = height if chosen == width else min(most, self._max_rows)
+        heights = range(most, most // 2, -1)
+        return choices.pick(f"{stage.name}.rows", height, heights), chosen * stage.lanes
+
+    @cached_property
+    def cycles(self) -> float:
+        """With these axes for row and column, and all the transposing that this takes."""
+        stage = self.stage
+        steps = stage.points / stage.extent(self.row) / stage.extent(self.column)
+        turned = sum(
+            stage.points // stage.size(self.reusing)
+            for load in self.panels
+            if self.can_pack(load) and not is_step(stage.step(load, self.column), 1)
+        )
+        if self.column is not stage.vector_axis:
+            turned += 2 * stage.size(stage.spatial)
+        return self._best[0] * steps + turned * _TURN_CYCLES
+
+    @property
+    def _vectors(self) -> int:
+        return math.ceil(self.stage.extent(self.column) / self.stage.lanes)
+
+    @property
+    def _registers(self) -> int:
+        target = self.stage.target
+        return target.vector_registers - (
+            min(self.stage.operations - 1, 4) if target.has_fma else 2
+        )
+
+    @property
+    def _max_rows(self) -> int:
+        are_near = all(is_step(self.stage.step(x, self.row), 1, 2) for x in self.scalars)
+        return _MAX_ROWS if are_near else _MAX_STREAMS
+
+    @cached_property
+    def _best(self) -> tuple[float, tuple[int, int]]:
+        loads = 0
+        for load in self.panels:
+            step = self.stage.step(load, self.column)
+            # What cannot be packed is read as it lies: across cache lines, or lanes apart.
+            in_place = 2 * step if isinstance(step, int) and 0 < step <= 4 else _GATHER_LOADS
+            loads += 1 if self.can_pack(load) else in_place
+        rows = self.stage.extent(self.row)
+        return _best_tile(rows, self._vectors, self._registers, self._max_rows, loads)
+
+
+@lru_cache(maxsize=1024)
+def _best_tile(
+    rows: int, vectors: int, registers: int, max_rows: int, loads_per_vector: int
+) -> tuple[float, tuple[int, int]]:
+    """The fewest cycles for a step of the reduction, edges included, and the tile that has them."""
+
+    def cycles(height: int, width: int) -> float:
+        # A cycle fits two multiply-adds and two loads. Less traffic breaks ties.
+        loads = height + 1.5 * width * loads_per_vector
+        return max(height * width / 2, loads / 2, _FMA_LATENCY) + loads / 8 if height * width else 0
+
+    def total(height: int, width: int) -> float:
         return sum(
             row_count * vector_count * cycles(tile_rows, tile_vectors)
             for row_count, tile_rows in ((rows // height, height), (1, rows % height))
@@ -65,126 +126,45 @@ def _best_tile(rows: int, vectors: int, registers: int) -> tuple[int, int]:
         ) * (1 + 0.01 * (bool(rows % height) + bool(vectors % width)))  # an edge is more code
 
     return min(
-        (
-            (height, width)
-            for width in range(1, min(vectors, 4) + 1)
-            for height in range(1, min(rows, _MAX_ROWS) + 1)
-            if height * width + width <= registers
-        ),
-        key=total,
+        (total(height, width), (height, width))
+        for width in range(1, min(vectors, 4) + 1)
+        for height in range(1, min(rows, max_rows) + 1)
+        if height * width + width <= registers
     )
 
 
+def orientations(stage: Stage, columns: list[Var]) -> list[Contraction]:
+    """Each way to see the stage as a contraction with one of these for its column."""
+    if not stage.reducing or len(stage.loads) < 2 or len(stage.stores) > 1:
+        return []
+    moves = stage.moves_with
+    streams = [load for load in stage.loads if any(moves(load, var) for var in stage.reducing)]
+    found = []
+    for column in columns:
+        for row in reversed(stage.spatial):
+            panels = [load for load in streams if moves(load, column) and not moves(load, row)]
+            scalars = [load for load in streams if moves(load, row) and not moves(load, column)]
+            if panels and scalars:
+                found.append(Contraction(stage, row, column, panels, scalars))
+    return found
+
+
 def as_contraction(stage: Stage) -> Contraction | None:
-    column = stage.vector_axis if stage.reducing and len(stage.loads) > 1 else None
-    if column is None or len(stage.stores) > 1:
-        return None
-    streams = [
-        load for load in stage.loads if any(stage.moves_with(load, var) for var in stage.reducing)
-    ]
-    best = None
-    for row in stage.spatial:
-        panels = [
-            x for x in streams if stage.moves_with(x, column) and not stage.moves_with(x, row)
-        ]
-        has_scalars = any(
-            stage.moves_with(x, row) and not stage.moves_with(x, column) for x in streams
-        )
-        if panels and has_scalars and (best is None or stage.extent(row) >= stage.extent(best.row)):
-            best = Contraction(stage, row, column, panels)
-    return None if best is None or _is_dot_products(best) else best
+    """The stage as a contraction whose columns are contiguous in its result."""
+    if "contraction" not in stage.notes:
+        found = orientations(stage, [] if stage.vector_axis is None else [stage.vector_axis])
+        best = min(found, key=lambda contraction: contraction.cycles, default=None)
+        stage.notes["contraction"] = None if best is None or _is_dot_products(best) else best
+    return stage.notes["contraction"]
 
 
 def _is_dot_products(contraction: Contraction) -> bool:
-    """With both operands along the reduction, and a tiny side, packing would be most of the work."""
+    """With both operands along the reduction and a tiny side, packing would be most of the work."""
     stage = contraction.stage
     depth = stage.reducing[-1]
-    is_tiny = stage.extent(contraction.row) <= 4 or stage.extent(contraction.column) <= 4
     return (
-        is_tiny
+        min(stage.size(contraction.reusing), stage.extent(contraction.column)) <= 4
         and stage.is_associative
         and stage.extent(depth) >= 2 * stage.lanes
         and all(is_step(stage.step(load, depth), 0, 1) for load in stage.loads)
     )
-
-
-# ---- Packing
-
-
-def add_packing_stages(pipeline: Pipeline) -> None:
-    for stage in pipeline.stages():
-        contraction = as_contraction(stage)
-        for load in contraction.panels if contraction else ():
-            assert contraction is not None
-            if _should_pack(pipeline, contraction, load):
-                _add_pack(pipeline, contraction, load)
-
-
-def _should_pack(pipeline: Pipeline, contraction: Contraction, load: BufferLoad) -> bool:
-    stage, target = contraction.stage, pipeline.target
-    is_plain = all(isinstance(index, Var) or index.depth == 1 for index in load.indices)
-    if not is_plain or [other.buffer for other in stage.loads].count(load.buffer) > 1:
-        return False
-    if not is_step(stage.step(load, contraction.column), 1):
-        return True
-    rows, columns = contraction.register_tile(pipeline)
-    is_scattered = stage.extent(contraction.column) > columns
-    return pipeline.choices.whether(
-        f"{stage.name}.packs.{load.buffer.name}",
-        is_scattered
-        and stage.extent(contraction.row) >= _TILES_THAT_PAY_FOR_PACKING * rows
-        and contraction.panel_bytes(stage.extent(contraction.column)) > target.l1_bytes,
-    )
-
-
-def _add_pack(pipeline: Pipeline, contraction: Contraction, load: BufferLoad) -> None:
-    sch, name = pipeline.sch, contraction.stage.name
-    buffers = [region.buffer for region in sch.get(name).reads]
-    pack = sch.cache_read(name, buffers.index(load.buffer), "local")
-    pipeline.packs[pack.name] = name
-    order = sorted(range(len(load.indices)), key=lambda i: load.indices[i] is contraction.column)
-    if order != sorted(order):
-        sch.transform_layout(pack, ("write", 0), lambda *indices: [indices[i] for i in order])
-
-
-# ---- Loops
-
-
-def schedule_contraction(
-    pipeline: Pipeline, contraction: Contraction, axes: list[Axis], tile_loop: LoopRV | None
-) -> None:
-    """Schedules the stage's own loops. `tile_loop` is the innermost loop around them."""
-    stage, sch, target = contraction.stage, pipeline.sch, pipeline.target
-    height, width = contraction.register_tile(pipeline)
-    by_var = {axis.var: axis for axis in axes}
-    depth = [by_var.pop(var) for var in stage.reducing if var in by_var]
-    row, column = by_var.pop(contraction.row, None), by_var.pop(contraction.column, None)
-    outer = [axis.loop for axis in by_var.values()]
-    row_tiles: list[LoopRV] = []
-    if column is not None:
-        panels, column = pipeline.cut(column, width)
-        outer += panels
-    slices = math.ceil(contraction.panel_bytes(width) / (target.l2_bytes // 2))
-    slices = pipeline.choices.pick(f"{stage.name}.slices", slices, (1, 2 * slices, 4 * slices))
-    if depth and (slices > 1 or not depth[0].is_static):
-        per_step = contraction.panel_bytes(width) // depth[0].extent
-        size = max(target.l2_bytes // 2 // per_step, 1)
-        if depth[0].is_static:
-            size = math.ceil(depth[0].extent / slices)
-        blocks, depth[0] = pipeline.cut(depth[0], size)
-        outer += blocks
-    if row is not None:
-        row_tiles, row = pipeline.cut(row, height)
-    tile = [axis.loop for axis in (row, column) if axis is not None]
-    pipeline.order(*outer, *row_tiles, *(axis.loop for axis in depth), *tile)
-
-    home = outer[-1] if outer else tile_loop
-    for name in [pack for pack, user in pipeline.packs.items() if user == stage.name]:
-        pack = pipeline.pack_stages[name]
-        if home is not None:
-            pipeline.attempt(sch.compute_at, name, home, True)
-        schedule_map(pipeline, pack, pipeline.axes(pack))
-    if row is not None:
-        sch.unroll(row.loop)
-    if column is not None:
-        pipeline.attempt(sch.vectorize, column.loop)

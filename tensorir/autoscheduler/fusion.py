@@ -17,7 +17,7 @@ from tensorir.autoscheduler.stages import Pipeline, Stage
 # Under this many cycles, handing work to another core costs more than it saves.
 PARALLEL_CYCLES = 16_000
 _MAX_MEMBERS = 48
-_ROWS_THAT_PAY_FOR_A_PANEL = 96
+_ROWS_THAT_PAY_FOR_A_PANEL = 48
 
 
 @dataclass
@@ -52,7 +52,6 @@ def form_groups(pipeline: Pipeline) -> list[Group]:
             shared = [var for var in group.shared if var in member.follows]
             if stage.name in pipeline.packs:  # its contraction places it
                 group.members[stage.name], homes[stage.name] = member, group
-                pipeline.pack_stages[stage.name] = stage
                 continue
             joins = _is_worth_joining(pipeline, group, member, shared)
             if shared and pipeline.choices.whether(f"{stage.name}.fused", joins):
@@ -87,18 +86,20 @@ def _leader(consumer: Member, load: BufferLoad, position: int) -> Var | None:
     """The axis of the root that this index of the load moves with, if it is exactly one."""
     index = load.indices[position]
     used = set(variables(index)).intersection(consumer.stage.spatial)
-    if len(used) != 1 or not consumer.stage.strides.is_monotone(index):
+    if len(used) != 1 or consumer.stage.strides.pace(index, *used) is None:
         return None
     return next((root for root, var in consumer.follows.items() if var in used), None)
 
 
 def _halo(reads: list[tuple[Member, BufferLoad]], position: int, leader: Var) -> int:
+    taps = len({id(load.indices[position]) for _, load in reads})
     spans = []
     for consumer, load in reads:
-        stage = consumer.stage
-        window = stage.size(set(variables(load.indices[position])).intersection(stage.reducing))
-        spans.append(consumer.halo.get(leader, 0) + window - 1)
-    return max(spans) + len({id(load.indices[position]) for _, load in reads}) - 1
+        stage, index = consumer.stage, load.indices[position]
+        window = stage.size(set(variables(index)).intersection(stage.reducing))
+        pace = stage.strides.pace(index, consumer.follows[leader]) or 1
+        spans.append(consumer.halo.get(leader, 0) + max(window + taps - 1 - pace, 0) // pace)
+    return max(spans)
 
 
 def _is_worth_joining(pipeline: Pipeline, group: Group, member: Member, shared: list[Var]) -> bool:
@@ -113,18 +114,18 @@ def _is_worth_joining(pipeline: Pipeline, group: Group, member: Member, shared: 
     for other in [*group.members.values(), member]:
         contraction = as_contraction(other.stage)
         cut = {other.follows[var]: var for var in shared if var in other.follows}
-        if other.stage.vector_axis in cut and not other.stage.reducing or contraction:
-            column = cut.get(other.stage.vector_axis)
-            if column is not None:
-                tiles[column] = min(
-                    tiles[column], group.root.extent(column) / 4 / other.stage.lanes
-                )
-        if contraction and contraction.row in cut:
-            row = cut[contraction.row]
-            tiles[row] = min(tiles[row], group.root.extent(row) / _ROWS_THAT_PAY_FOR_A_PANEL * 2)
-            whole = contraction.panel_bytes(other.stage.extent(contraction.column))
-            if contraction.column not in cut and whole > target.l2_bytes // 2:
-                return False  # each tile of rows would go through the whole operand
+        along = other.stage.vector_axis
+        if along is not None and along in cut and (contraction or not other.stage.reducing):
+            tiles[cut[along]] = min(tiles[cut[along]], other.stage.extent(along) / 4 / stage.lanes)
+        if contraction is None or contraction.column in cut:
+            continue
+        # Each tile of the axes that share an operand would go through, and pack, all of it.
+        reusing = [cut[var] for var in contraction.reusing if var in cut]
+        whole = contraction.panel_bytes(other.stage.extent(contraction.column))
+        if reusing and whole > target.l2_bytes // 8:
+            return False
+        for var in reusing:
+            tiles[var] = min(tiles[var], group.root.extent(var) / _ROWS_THAT_PAY_FOR_A_PANEL)
     count = math.prod(math.ceil(count) for count in tiles.values())
     is_serial = group.cycles + stage.cycles < PARALLEL_CYCLES
     return not narrows or is_serial or count % target.cores == 0 or count >= 4 * target.cores

@@ -10,26 +10,22 @@ _STREAMED_BYTES = 4096  # of each row, where columns are reduced
 
 
 def collapsed(pipeline: Pipeline, stage: Stage, axes: list[Axis]) -> list[Axis]:
-    """Fuses the last axes for as long as every access runs straight on across them."""
-    axes = list(axes)
-    inner = axes[-1].var if axes else None
-    while inner is not None and len(axes) > 1 and _is_whole(stage, axes[-1], inner):
-        outer = axes[-2]
+    """Fuses neighbouring axes wherever every access runs straight on across them."""
+    result = axes[-1:]
+    for outer in reversed(axes[:-1]):
+        inner = result[0]
+        top = inner.var if inner.outermost is None else inner.outermost
         accesses = [*stage.stores, *stage.loads]
-        if not all(stage.runs_on(access, outer.var, inner) for access in accesses):
-            break
-        if stage.has_branches or not pipeline.are_adjacent(outer, axes[-1]):
-            break
-        axes[-2:] = [pipeline.join(outer, axes[-1])]
-        inner = outer.var if _is_whole(stage, outer, outer.var) else None
-    return axes
-
-
-def _is_whole(stage: Stage, axis: Axis, var: Var) -> bool:
-    return axis.var is not var or (axis.extent, axis.is_static) == (
-        stage.extent(var),
-        stage.is_static(var),
-    )
+        if (
+            all(stage.runs_on(access, outer.var, top) for access in accesses)
+            and inner.is_whole
+            and not stage.has_branches
+            and pipeline.are_adjacent(outer, inner)
+        ):
+            result[0] = pipeline.join(outer, inner)
+        else:
+            result.insert(0, outer)
+    return result
 
 
 def crossing_axis(stage: Stage) -> Var | None:
@@ -41,7 +37,7 @@ def crossing_axis(stage: Stage) -> Var | None:
         step = stage.step(load, along)
         if step is not None and not is_step(step, *_SHUFFLED_STEPS):
             for var in stage.spatial:
-                if is_step(stage.step(load, var), 1) and stage.extent(var) >= stage.lanes // 2:
+                if is_step(stage.step(load, var), 1):
                     return var
     return None
 
@@ -66,15 +62,13 @@ def row_axis(stage: Stage) -> Var | None:
 
 def schedule_map(pipeline: Pipeline, stage: Stage, axes: list[Axis]) -> None:
     """A stage without a reduction."""
-    by_var = {axis.var: axis for axis in axes}
-    along = by_var.pop(stage.vector_axis, None) if stage.vector_axis is not None else None
-    if along is None:
-        if axes:
-            pipeline.attempt(pipeline.sch.vectorize, axes[-1].loop)
+    axes = sorted(axes, key=lambda axis: axis.var is stage.vector_axis)
+    if not axes or not pipeline.order(*(axis.loop for axis in axes)):
         return
+    *others, along = collapsed(pipeline, stage, axes)
     crossing = crossing_axis(stage)
-    across = None if crossing is None else by_var.pop(crossing, None)
-    others = list(by_var.values())
+    across = next((a for a in others if a.var is crossing and a.extent >= stage.lanes // 2), None)
+    others = [axis for axis in others if axis is not across]
     loops = [axis.loop for axis in others]
     if across is not None:
         # A square that is read by rows and written by columns, and turned in registers.
@@ -82,9 +76,14 @@ def schedule_map(pipeline: Pipeline, stage: Stage, axes: list[Axis]) -> None:
         columns, along = pipeline.cut(along, stage.lanes)
         pipeline.order(*loops, *columns, *rows, across.loop, along.loop)
         pipeline.sch.unroll(across.loop)
-    elif pipeline.order(*loops, along.loop) and others and along.extent <= stage.lanes // 4:
+    elif others and along.extent <= stage.lanes // 4:
         is_dense = stage.runs_on(stage.stores[0], others[-1].var, along.var)
-        if is_dense and along.is_static and pipeline.are_adjacent(others[-1], along):
+        if (
+            is_dense
+            and along.is_static
+            and along.is_whole
+            and pipeline.are_adjacent(others[-1], along)
+        ):
             along = pipeline.join(others[-1], along)  # gathering beats lanes that stand idle
     pipeline.attempt(pipeline.sch.vectorize, along.loop)
 

@@ -53,6 +53,8 @@ class Axis:
     var: Var
     extent: int  # an estimate, unless static
     is_static: bool
+    is_whole: bool  # whether it runs over all of the variable's domain
+    outermost: Var | None = None  # of the variables that were joined into this loop
 
 
 class Stage:
@@ -69,6 +71,7 @@ class Stage:
         self.outputs = list(dict.fromkeys(store.buffer for store in self.stores))
         self.loads = [load for load in find(block, BufferLoad) if load.buffer not in self.outputs]
         self.target = target
+        self.notes: dict[str, Any] = {}  # what the modules above have worked out about it
         self._steps: dict[int, dict[Var, Step]] = {}
 
     def extent(self, var: Var) -> int:
@@ -145,7 +148,6 @@ class Pipeline:
         self.target = target
         self.choices = choices
         self.packs: dict[str, str] = {}  # for a stage that packs an operand, its contraction
-        self.pack_stages: dict[str, Stage] = {}
         self._stages: dict[Any, Stage | None] = {}
 
     def stage_in(self, nest: Any) -> Stage | None:
@@ -187,15 +189,6 @@ class Pipeline:
 
     # ---- Loops as axes
 
-    def handle(self, var: Var) -> LoopRV:
-        """For a loop that no block leads to."""
-        path = self.sch.state.site(var).path
-        parent: Any = self.sch.state.root_name
-        for loop in (node for node in path if isinstance(node, For)):
-            siblings = self.sch.get_child_loops(parent)
-            parent = next(handle for handle in siblings if handle.var is loop.loop_var)
-        return parent
-
     def are_adjacent(self, outer: Axis, inner: Axis) -> bool:
         """Whether only loops of one trip stand between the two."""
         path = self.sch.state.site(inner.loop.var).path
@@ -214,7 +207,11 @@ class Pipeline:
         for loop, node in list(zip(loops, site.loops(), strict=True))[len(loops) - len(bindings) :]:
             if estimate(node.extent) > 1:
                 var = next(var for var, value in bindings if uses(value, loop.var))
-                axes.append(Axis(loop, var, estimate(node.extent), isinstance(node.extent, IntImm)))
+                is_static, is_whole = (
+                    isinstance(node.extent, IntImm),
+                    node.extent is stage.extents[var],
+                )
+                axes.append(Axis(loop, var, estimate(node.extent), is_static, is_whole))
         return axes
 
     def cut(self, axis: Axis, size: int) -> tuple[list[LoopRV], Axis]:
@@ -222,7 +219,7 @@ class Pipeline:
         if axis.is_static and axis.extent <= size:
             return [], axis
         outer, inner = self.sch.split(axis.loop, [None, size])
-        return [outer], Axis(inner, axis.var, size, True)
+        return [outer], replace(axis, loop=inner, extent=size, is_static=True, is_whole=False)
 
     def join(self, outer: Axis, inner: Axis) -> Axis:
         return replace(
@@ -230,6 +227,8 @@ class Pipeline:
             loop=self.fuse([outer.loop, inner.loop]),
             extent=outer.extent * inner.extent,
             is_static=outer.is_static and inner.is_static,
+            is_whole=outer.is_whole,
+            outermost=outer.var if outer.outermost is None else outer.outermost,
         )
 
     def fuse(self, loops: list[LoopRV]) -> LoopRV:
@@ -241,4 +240,5 @@ class Pipeline:
         return self.sch.fuse(*(LoopRV(loop.loop_var, loops[0].function) for loop in path[start:]))
 
     def order(self, *loops: LoopRV) -> bool:
-        return len(loops) < 2 or self.attempt(self.sch.reorder, *loops)
+        depths = [len(self.sch.state.site(loop.var).path) for loop in loops]
+        return depths == sorted(depths) or self.attempt(self.sch.reorder, *loops)

@@ -6,7 +6,7 @@ import math
 from dataclasses import dataclass
 
 from tensorir._core.ir.nodes import Var
-from tensorir.autoscheduler.contraction import as_contraction, schedule_contraction
+from tensorir.autoscheduler.contraction import as_contraction
 from tensorir.autoscheduler.fusion import PARALLEL_CYCLES, Group
 from tensorir.autoscheduler.nests import (
     collapsed,
@@ -16,10 +16,12 @@ from tensorir.autoscheduler.nests import (
     schedule_map,
     schedule_reduction,
 )
+from tensorir.autoscheduler.panels import schedule_contraction
 from tensorir.autoscheduler.stages import Axis, Pipeline, Stage
 from tensorir.tir.schedule import LoopRV
 
 _TASKS_PER_CORE = 8
+_REPACKS = 2  # the rank of an axis whose tiles each pack the same panel again
 _HALO_SHARE = 8  # a tile is this many times its halo, or more
 _VECTORS_IN_A_RUN = 16
 _TURNED_SQUARES = 4  # along each side of a transposed tile
@@ -66,19 +68,20 @@ def schedule_group(pipeline: Pipeline, group: Group) -> None:
     for stage in producers if tile_loop else ():
         if stage.name not in pipeline.packs or any(x.buffer in made_here for x in stage.loads):
             pipeline.attempt(sch.compute_at, stage.name, tile_loop, True)
-    _schedule_stage(pipeline, root, inner, tile_loop)
+    _schedule_stage(pipeline, group, root, inner, tile_loop)
     for stage in producers:
         if stage.name not in pipeline.packs:
-            _schedule_stage(pipeline, stage, pipeline.axes(stage), tile_loop)
+            _schedule_stage(pipeline, group, stage, pipeline.axes(stage), tile_loop)
     if outer and pipeline.target.cores > 1 and _may_be_long(group):
         _share(pipeline, group, outer, math.prod(sizes.values()))
 
 
 def _schedule_stage(
-    pipeline: Pipeline, stage: Stage, axes: list[Axis], tile_loop: LoopRV | None
+    pipeline: Pipeline, group: Group, stage: Stage, axes: list[Axis], tile_loop: LoopRV | None
 ) -> None:
     if contraction := as_contraction(stage):
-        schedule_contraction(pipeline, contraction, axes, tile_loop)
+        packs = [m.stage for n, m in group.members.items() if pipeline.packs.get(n) == stage.name]
+        schedule_contraction(pipeline, contraction, axes, packs, tile_loop)
     elif stage.reducing:
         schedule_reduction(pipeline, stage, axes)
     else:
@@ -116,9 +119,11 @@ def _limits(pipeline: Pipeline, group: Group) -> dict[Var, Limits]:
         own = {member.follows[var]: limits[var] for var in group.shared}
         along = own.get(stage.vector_axis, Limits()) if stage.vector_axis is not None else Limits()
         if contraction := as_contraction(stage):
-            rows, columns = contraction.register_tile(pipeline)
+            rows, columns = contraction.register_tile(pipeline.choices)
             along.ask(columns, columns, rank=1, most=columns)
-            own.get(contraction.row, Limits()).ask(rows, 4 * rows, rank=2)
+            for var in contraction.reusing if stage.name in pipeline.packs.values() else ():
+                own.get(var, Limits()).ask(1, 2, rank=_REPACKS)
+            own.get(contraction.row, Limits()).ask(rows, 4 * rows, rank=_REPACKS + 1)
         elif has_contraction:
             continue  # whatever the other stages lose is small beside it
         elif stage.reducing and row_axis(stage) is None:
@@ -153,7 +158,9 @@ def _tile_sizes(pipeline: Pipeline, group: Group, axes: list[Axis]) -> dict[Var,
     """Shrinks the tile an axis at a time, until it fits and every core has its share."""
     target, limits = pipeline.target, _limits(pipeline, group)
     has_contraction = any(as_contraction(member.stage) for member in group.members.values())
-    budget = target.l2_bytes // 4 if has_contraction else target.l1_bytes // 2
+    has_halo = any(any(member.halo.values()) for member in group.members.values())
+    # A stencil's tile needs many rows, and short rows would defeat the prefetcher.
+    budget = target.l2_bytes // 4 if has_contraction or has_halo else target.l1_bytes // 2
     cores = target.cores if _may_be_long(group) else 1
     sizes = {axis.var: axis.extent for axis in axes}
     tasks = 1
@@ -161,7 +168,7 @@ def _tile_sizes(pipeline: Pipeline, group: Group, axes: list[Axis]) -> dict[Var,
         limit = limits[axis.var]
         pieces = max(
             math.ceil(_footprint(pipeline, group, sizes) / budget),
-            _pieces_for_balance(tasks, cores, is_costly=limit.rank == 2),
+            _pieces_for_balance(tasks, cores, is_costly=limit.rank >= _REPACKS),
             math.ceil(axis.extent / limit.most),
         )
         if limit.least == 1 and (pieces > 1 or not axis.is_static):

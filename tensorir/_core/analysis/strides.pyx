@@ -1,6 +1,6 @@
 """How far an access moves in memory as one variable steps."""
 
-from tensorir._core.arith.linear cimport Linear, Overflow, single
+from tensorir._core.arith.linear cimport Atom, Linear, Overflow, single
 from tensorir._core.arith.prover cimport Prover
 from tensorir._core.ir.dtype cimport INT64
 from tensorir._core.ir.nodes cimport *
@@ -42,11 +42,18 @@ cdef class Strides:
             pass
         return steps
 
-    def is_monotone(self, Expr index):
-        """Whether nearby points read nearby elements through this index."""
-        return not index.flags & IS_DATA and not contains(index, FLOOR_MOD) and not (
-            contains(index, MOD) or contains(index, CALL) or contains(index, SELECT)
-        )
+    def pace(self, Expr index, Var var):
+        """By how much the index follows `var`, rounded up. None unless it does so steadily."""
+        cdef Linear form = self.prover.linear(index)
+        cdef Atom quotient = form.lone_atom()
+        cdef long long divisor = 1
+        if quotient is not None and quotient.tag == FLOOR_DIV and quotient.b.size == 0:
+            form, divisor = quotient.a, quotient.b.constant
+        cdef long long scale = form.scale_of(self.prover.atom(var, VAR))
+        if scale == 0 or index.flags & IS_DATA:
+            return None
+        rest = self.prover.to_expr(form.plus(single(self.prover.atom(var, VAR)), -scale), INT64)
+        return None if uses(rest, var) else (abs(scale) + divisor - 1) // divisor
 
     def are_tested(self):
         """Whether the block uses its variables other than to index."""

@@ -3,14 +3,19 @@
 A loop that `vectorize_reduction` marked gets vector accumulators, and sums their lanes at the end.
 """
 
+from tensorir._core.analysis.access cimport (
+    Access, Frame, accesses, conjunction, conjuncts, frames_between, variables_of,
+)
 from tensorir._core.analysis.reduction cimport Update, as_update
+from tensorir._core.arith.prover cimport Prover
 from tensorir._core.ir.build cimport *
 from tensorir._core.ir.dtype cimport INT64, DataType
 from tensorir._core.ir.nodes cimport *
 from tensorir._core.ir.traverse cimport (
-    Mutator, find, post_order, renew_definitions, substitute, uses,
+    Mutator, find, post_order, renew_definitions, substitute, uses, uses_any,
 )
 from tensorir._core.passes.blocks cimport allocation
+from tensorir._core.passes.guards cimport stop_of
 
 from tensorir._core.ir.buffers import decl_buffer
 
@@ -76,7 +81,28 @@ cdef class StoreReplacer(Mutator):
         return self.replacements.get(node) or <Stmt>self.children(node)
 
 
-cdef Stmt reduction_steps(For whole, list updates, int lanes):
+cdef Expr ever_runs(For whole, Access write):
+    """The condition that some iteration makes this write, or None if that is hard to say."""
+    cdef list conditions = []
+    cdef Frame frame
+    cdef list frames = frames_between(None, write.frame)
+    cdef set lets = variables_of(frames)
+    for frame in frames:
+        if frame.var is not None and frame.loop is None:
+            continue
+        if frame.condition is None or not frame.truth or uses_any(frame.condition, lets):
+            return None
+        for condition in conjuncts(frame.condition):
+            if condition.is_data or (
+                uses(condition, whole.loop_var)
+                and stop_of(Prover(), condition, whole.loop_var) is None
+            ):
+                return None
+            conditions.append(substitute(condition, {whole.loop_var: whole.min}))
+    return conjunction(conditions)
+
+
+cdef Stmt reduction_steps(For whole, list writes, int lanes):
     cdef Var var = whole.loop_var
     cdef Var lane = new_var("lane", var.dtype), part = new_var("part", var.dtype)
     cdef int parts = ACCUMULATORS
@@ -88,8 +114,11 @@ cdef Stmt reduction_steps(For whole, list updates, int lanes):
     replacer.replacements = {}
     cdef Update update
     cdef list buffers = [], before = [], after = []
-    for update in updates:
-        write = update.store
+    for access in writes:
+        write = access.stmt
+        update, runs = as_update(write), ever_runs(whole, access)
+        if update is None or runs is None:
+            return whole.replace(kind=SERIAL)
         sums = decl_buffer((parts * lanes,), write.value.dtype, f"{write.buffer.name}_lanes")
         place = (part * lanes + lane,)
         replacer.replacements[write] = store(
@@ -101,7 +130,7 @@ cdef Stmt reduction_steps(For whole, list updates, int lanes):
         while len(values) > 1:
             values = [update.combine(a, b) for a, b in zip(values[::2], values[1::2])]
         total = update.combine(load(write.buffer, write.indices), total_of_lanes(update, values[0]))
-        after.append(store(write.buffer, total, write.indices))
+        after.append(branch(runs, store(write.buffer, total, write.indices)))
         buffers.append(sums)
     cdef Stmt body = <Stmt>replacer.visit(whole.body)
     cdef Expr done = int_imm(var.dtype, 0), rounds = whole.extent // (parts * lanes)
@@ -133,18 +162,19 @@ cdef class StripMiner(Mutator):
         if (whole.min.flags | whole.extent.flags) & IS_DATA:
             return self.with_bounds_read_once(whole)
         cdef int lanes = natural_lanes(whole.body, self.vector_bits)
-        if whole.extent.tag == INT_IMM:
+        if whole.flags & HAS_MATH and self.vector_bits == 512 and (
+            whole.extent.tag != INT_IMM or (<IntImm>whole.extent).number >= 8 * lanes
+        ):
+            lanes *= 2  # two chains of dependent instructions side by side; registers allow it
+        elif whole.extent.tag == INT_IMM:
             while lanes > 2 and lanes // 2 >= (<IntImm>whole.extent).number:
                 lanes //= 2
-        updates = [
-            as_update(write) for write in find(whole.body, BufferStore)
-            if "reduction" in whole.annotations
-            and not any([uses(index, whole.loop_var) for index in write.indices])
-        ]
-        if updates:
-            return whole.replace(kind=SERIAL) if None in updates else (
-                reduction_steps(whole, updates, lanes)
-            )
+        totals = [
+            access for found in accesses(whole.body).values() for access in found
+            if access.is_write and not any([uses(i, whole.loop_var) for i in access.indices])
+        ] if "reduction" in whole.annotations else []
+        if totals:
+            return reduction_steps(whole, totals, lanes)
         cdef DataType dtype = whole.loop_var.dtype
         return steps(whole, whole.body, int_imm(dtype, 0), lanes, new_var("lane", dtype))
 
