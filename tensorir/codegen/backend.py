@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from tensorir import _llvm
-from tensorir._core.errors import InternalError
+from tensorir._core.errors import InternalError, UnsupportedError
 from tensorir._core.ir.stack import run_on_deep_stack
 from tensorir.target import Target
 
@@ -23,6 +23,36 @@ def object_code(text: str, target: Target, renames: Mapping[str, str] | None = N
 
 def assembly(text: str, target: Target) -> str:
     return _run(text, target, {}, "emit_assembly")
+
+
+def require_compilable(text: str, target: Target) -> None:
+    """Tries `text` in a process of its own: LLVM aborts on an intrinsic that it cannot select."""
+    import pickle
+    import subprocess
+    import sys
+
+    trial = subprocess.run(
+        [sys.executable, "-c", _TRIAL],
+        input=pickle.dumps(sys.path) + pickle.dumps((text, target)),
+        capture_output=True,
+    )
+    if trial.returncode:
+        reason = trial.stderr.decode(errors="replace").strip().partition("\n")[0]
+        raise UnsupportedError(
+            f"LLVM cannot compile one of the program's intrinsics for {target.cpu}: {reason}"
+        )
+
+
+_TRIAL = """
+import pickle, resource, sys
+resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+sys.path = pickle.load(sys.stdin.buffer)
+from tensorir.codegen import backend
+try:
+    backend.object_code(*pickle.load(sys.stdin.buffer))
+except backend.InternalError as error:
+    sys.exit(" ".join(str(error).split()))
+"""
 
 
 def _run(text: str, target: Target, renames: Mapping[str, str], method: str) -> Any:

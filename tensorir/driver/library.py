@@ -74,6 +74,8 @@ class Library:
     def compile(program: Program, target: Target) -> Library:
         emitted = program.emit(target)
         signatures = {name: describe(name, program.module[name]) for name in emitted.symbols}
+        if _foreign_names(program.module, "llvm"):
+            backend.require_compilable(emitted.text, target)
         object_code = backend.object_code(emitted.text, target)
         code = MachineCode(target, object_code, emitted.symbols, signatures, emitted.failures)
         return Library(program, code, emitted.text)
@@ -94,14 +96,18 @@ class Library:
             raise
 
 
+def _foreign_names(module: IRModule, kind: str) -> set[str]:
+    """What the program's "extern" or "llvm" calls name."""
+    return {
+        call.args[0].value  # type: ignore[attr-defined]
+        for _, func in module.named_functions()
+        for call in find(func, Call)
+        if kind in getattr(call.op, "short_name", "")
+    }
+
+
 def _missing_externs(module: IRModule) -> list[str]:
     import ctypes
 
     process = ctypes.CDLL(None)
-    names = {
-        call.args[0].value  # type: ignore[attr-defined]
-        for _, func in module.named_functions()
-        for call in find(func, Call)
-        if "extern" in getattr(call.op, "short_name", "")
-    }
-    return sorted(name for name in names if not hasattr(process, name))
+    return sorted(name for name in _foreign_names(module, "extern") if not hasattr(process, name))

@@ -10,7 +10,7 @@ from tensorir._core.errors import RUNTIME_ERRORS, TensorIRError, UnsupportedErro
 from tensorir._core.ir import nodes
 from tensorir._core.ir.dtype import DataType
 from tensorir._core.ir.nodes import Buffer, Expr, GlobalVar, Node, Var
-from tensorir.interpreter import scalars
+from tensorir.interpreter import externals, scalars
 from tensorir.interpreter.memory import View, as_pointer, codec, compact_strides
 from tensorir.interpreter.nesting import needs_fresh_stack, on_fresh_stack
 from tensorir.interpreter.scope import Binding, Frame, Mode, Scope
@@ -386,12 +386,13 @@ class Expressions:
     def _external(self, expr: nodes.Call, mode: Mode) -> Lane:
         """Only the maths of libm and LLVM: other foreign code has no meaning here."""
         symbol, args = _text(expr.args[0]), expr.args[1:]
-        name = symbol.removeprefix("llvm.").partition(".")[0]
-        name = name if name in scalars.MATHS else name.removesuffix("f")
-        # C's round takes ties away from zero, and ours does not.
-        if name not in scalars.MATHS or name == "round" or not args or not args[0].dtype.is_float:
-            raise UnsupportedError(f"the interpreter cannot call the external function {symbol}")
-        return self.strict(expr, Mode.DATA, name, args)
+        if symbol.startswith("llvm.vector.reduce.or.") and expr.dtype.is_bool:
+            lanes = self.whole(args[0], Mode.DATA)
+            return lambda frame, lane: any(lanes(frame))
+        is_on_floats = args and args[0].dtype.is_float
+        function, count = externals.float_function(symbol, len(args) if is_on_floats else 0)
+        operands = [self.lane(arg, Mode.DATA) for arg in args[:count]]
+        return self.apply(expr, Mode.DATA, function, *operands)
 
 
 def _unchanged(value: Any) -> Any:

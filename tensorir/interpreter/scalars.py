@@ -15,7 +15,7 @@ from typing import Any
 
 import numpy as np
 
-from tensorir._core.errors import DivisionByZeroError, UnsupportedError
+from tensorir._core.errors import DivisionByZeroError, IRValueError, UnsupportedError
 from tensorir._core.ir import nodes
 from tensorir._core.ir.dtype import DataType
 
@@ -79,9 +79,9 @@ def _truncating_divide(a: int, b: int) -> int:
 
 
 def _integer_power(base: int, exponent: int) -> int:
-    if exponent >= 0:
-        return pow(base, exponent, 1 << 64)
-    return base ** (exponent % 2) if abs(base) == 1 else 0  # the fraction, truncated
+    if exponent < 0:
+        raise IRValueError("an integer cannot be raised to a negative power")
+    return pow(base, exponent, 1 << 64)
 
 
 _ON_ANY_TYPE: dict[Any, Operation] = {

@@ -144,7 +144,7 @@ def test_casts(source, value, target, wanted):
         ("clz", "int8", (0,), 8),
         ("bitwise_not", "uint8", (5,), 250),
         ("pow", "int8", (3, 5), -13),
-        ("pow", "int32", (-1, -3), -1),
+        ("pow", "int32", (-1, 3), -1),
         ("round", "float32", (2.5,), 2),
         ("sigmoid", "float64", (-720,), math.exp(-720)),
         ("rsqrt", "float32", (0,), math.inf),

@@ -2,6 +2,7 @@
 
 import ctypes
 import mmap
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -27,3 +28,16 @@ def guarded(values: np.ndarray, at_end: bool = True) -> np.ndarray:
 def guarded_arguments(arguments: list[Any], at_end: bool = True) -> list[Any]:
     """A kernel's arguments, with each array replaced by a guarded copy."""
     return [guarded(item, at_end) if isinstance(item, np.ndarray) else item for item in arguments]
+
+
+def between_guards(kernel: Callable[..., Any], at_end: bool = True) -> Callable[..., None]:
+    """Calls `kernel` on guarded copies of its arrays, and copies the results back."""
+
+    def call(*arguments: Any) -> None:
+        copies = guarded_arguments(list(arguments), at_end)
+        kernel(*copies)
+        for argument, copy in zip(arguments, copies, strict=True):
+            if isinstance(argument, np.ndarray):
+                argument[...] = copy
+
+    return call

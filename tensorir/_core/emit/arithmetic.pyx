@@ -28,7 +28,8 @@ cdef dict OPCODES = {
 cdef dict BITWISE = {"bitwise_and": "and", "bitwise_or": "or", "bitwise_xor": "xor"}
 cdef dict INTRINSICS = {
     "sqrt": "sqrt", "fabs": "fabs", "floor": "floor", "ceil": "ceil", "trunc": "trunc",
-    "round": "nearbyint", "nearbyint": "nearbyint", "fma": "fmuladd", "popcount": "ctpop",
+    "round": "nearbyint", "nearbyint": "nearbyint", "copysign": "copysign", "fma": "fmuladd",
+    "popcount": "ctpop",
 }
 
 
@@ -114,6 +115,8 @@ cdef Value emit_cast(Writer writer, Value value, DataType source, DataType targe
     if source.is_float and source.bits == 16:
         return writer.convert("fpext", writer.convert("bitcast", value, half), type)
     if target.is_float and target.bits == 16:
+        # Or LLVM could merge two roundings into one from float64, which needs a library.
+        value = writer.intrinsic("arithmetic.fence", value.type, (value,))
         return writer.convert("bitcast", writer.convert("fptrunc", value, half), type)
     if target.is_bool:
         zero = literal(value.type, "zeroinitializer")
@@ -151,15 +154,6 @@ cdef Value saturate(Writer writer, Value value, DataType target):
     return writer.choose(writer.compare("fcmp uno", value, value), literal(type, 0), result)
 
 
-cdef Value copy_sign(Writer writer, Value size, Value sign, DataType dtype):
-    """On bits: LLVM moves casts across llvm.copysign, into ones that need a library."""
-    cdef str bits = vector_type(f"i{dtype.bits}", dtype.lanes)
-    lowest = -(1 << <object>(dtype.bits - 1))
-    size = writer.operation("and", writer.convert("bitcast", size, bits), literal(bits, ~lowest))
-    sign = writer.operation("and", writer.convert("bitcast", sign, bits), literal(bits, lowest))
-    return writer.convert("bitcast", writer.operation("or", size, sign), llvm_type(dtype))
-
-
 cdef Value emit_builtin(Writer writer, Call node, tuple args):
     cdef str name = node.op.short_name
     cdef DataType dtype = node.dtype
@@ -171,8 +165,6 @@ cdef Value emit_builtin(Writer writer, Call node, tuple args):
         return writer.operation(BITWISE[name], a, args[1])
     if name == "bitwise_not":
         return writer.operation("xor", a, literal(type, -1))
-    if name == "copysign":
-        return copy_sign(writer, a, args[1], dtype)
     if name == "isnan":
         return writer.compare("fcmp uno", a, a)
     if name == "clz":

@@ -15,4 +15,6 @@ cdef inline bint is_harmless(Expr node) noexcept:
 
 cdef Expr choice(Expr condition, Expr a, Expr b)
 cdef Call as_choice(Binary node, bint exact)
+cdef Expr risky_operand(Expr node)
+cdef Expr safe_where_off(Expr node, Expr mask)
 cdef list needed_either_way(Call node)

@@ -1,12 +1,15 @@
 """What the passes and the emitter share about expressions that are evaluated only sometimes."""
 
-from tensorir._core.ir.build cimport FALSE, TRUE, broadcast, call
+from tensorir._core.ir.build cimport FALSE, TRUE, binary, broadcast, call, not_node, select
 from tensorir._core.ir.nodes cimport *
-from tensorir._core.ir.ops cimport AS_DATA, IF_THEN_ELSE_OP, REINTERPRET, Op
+from tensorir._core.ir.operators cimport const
+from tensorir._core.ir.ops cimport AS_DATA, CHECKED, IF_THEN_ELSE_OP, REINTERPRET, Op, get_op
 from tensorir._core.ir.traverse cimport children_of
 
 cdef enum:
     MAX_SEARCHED = 128
+
+cdef Op POWER = get_op("pow")
 
 
 cdef class ModeMutator(ScopedMutator):
@@ -34,6 +37,35 @@ cdef Call as_choice(Binary node, bint exact):
     if node.tag == AND:
         return <Call>choice(test, node.b, broadcast(FALSE, node.dtype.lanes))
     return <Call>choice(test, broadcast(TRUE, node.dtype.lanes), node.b)
+
+
+cdef Expr risky_operand(Expr node):
+    """The operand whose value can make the node's own operation fail, or None."""
+    if not node.flags & MAY_FAIL:
+        return None
+    if is_call(node, CHECKED):
+        return (<Call>node).args[1]
+    cdef Expr operand
+    if is_call(node, POWER) and node.dtype.is_signed:
+        operand = (<Call>node).args[1]
+    elif DIV <= node.tag <= FLOOR_MOD and node.dtype.is_integer:
+        operand = (<Binary>node).b
+    else:
+        return None
+    cdef Expr scalar = (<Broadcast>operand).value if operand.tag == BROADCAST else operand
+    return None if scalar.tag == INT_IMM and scalar.value > 0 else operand
+
+
+cdef Expr safe_where_off(Expr node, Expr mask):
+    """A vector operation that has a risky operand, changed so that only the mask's lanes fail."""
+    cdef Expr risky = broadcast(risky_operand(node), mask.dtype.lanes)
+    if risky.dtype.is_bool:
+        risky = binary(OR, not_node(mask), risky)
+    else:
+        risky = select(mask, risky, const(1, risky.dtype))
+    if node.tag == CALL:
+        return call(node.dtype, node.op, (node.args[0], risky, *node.args[2:]))
+    return binary(node.tag, (<Binary>node).a, risky)
 
 
 cdef list operands_always_needed(Expr node):

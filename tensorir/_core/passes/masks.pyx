@@ -87,16 +87,8 @@ cdef class LaneMasker(ModeMutator):
             return ModeMutator.expr(self, node)
         if node.tag == LET:
             return Let(node.var, self.if_any_lane(node.value), self.visit(node.body))
-        cdef bint may_divide_by_zero = (
-            DIV <= node.tag <= FLOOR_MOD and node.dtype.is_integer and node.flags & MAY_FAIL
-        )
         node = ModeMutator.expr(self, node)
-        if may_divide_by_zero:
-            return binary(node.tag, node.a, select(self.mask, node.b, const(1, node.dtype)))
-        if is_call(node, CHECKED):
-            holds = binary(OR, not_node(self.mask), broadcast(node.args[1], lanes))
-            return call(node.dtype, CHECKED, (node.args[0], holds, *node.args[2:]))
-        return node
+        return node if risky_operand(node) is None else safe_where_off(node, self.mask)
 
     cdef Expr lane_choice(self, Call node):
         cdef Expr test = self.index(node.args[0])

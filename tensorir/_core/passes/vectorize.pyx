@@ -11,11 +11,11 @@ from tensorir._core.arith.scoped cimport ScopedMutator, holds_throughout
 from tensorir._core.ir.build cimport *
 from tensorir._core.ir.dtype cimport INT32, INT64
 from tensorir._core.ir.nodes cimport *
-from tensorir._core.ir.operators cimport cast, const, fold
+from tensorir._core.ir.operators cimport cast, fold
 from tensorir._core.ir.ops cimport *
 from tensorir._core.ir.stack cimport needs_deep_stack, run_on_deep_stack
 from tensorir._core.ir.traverse cimport substitute, uses_any
-from tensorir._core.passes.conditions cimport as_choice, choice, is_harmless, needed_either_way
+from tensorir._core.passes.conditions cimport *
 
 from tensorir._core.ir.dtype import MAX_LANES
 
@@ -71,15 +71,12 @@ cdef class Vectorizer:
             return self.conditional(as_choice(<Binary>node, exact), exact)
         if ADD <= node.tag <= OR:
             a, b = self.expr((<Binary>node).a, exact), self.expr((<Binary>node).b, exact)
-            if DIV <= node.tag <= FLOOR_MOD and node.dtype.is_integer and node.flags & MAY_FAIL:
-                if self.needs_mask(node, b.dtype.lanes, exact):
-                    vector_type = node.dtype.with_lanes(self.lanes)
-                    b = select(self.mask, broadcast(b, self.lanes), const(1, vector_type))
             if a.dtype.lanes == b.dtype.lanes == 1:
-                return binary(node.tag, a, b)
+                return self.guarded(binary(node.tag, a, b), exact)
             if node.tag <= MUL and is_affine(a, b):
                 return ramp_of(node.tag, a, b, self.lanes)
-            return binary(node.tag, broadcast(a, self.lanes), broadcast(b, self.lanes))
+            a, b = broadcast(a, self.lanes), broadcast(b, self.lanes)
+            return self.guarded(binary(node.tag, a, b), exact)
         if node.tag == CAST:
             a = self.expr((<Cast>node).value, exact)
             if a.tag == RAMP and exact and not node.flags & IS_DATA:
@@ -104,13 +101,20 @@ cdef class Vectorizer:
             raise NoVectorForm()
         return node
 
-    cdef bint needs_mask(self, Expr node, int lanes, bint exact) except -1:
-        """Whether an operation could fail in a lane that is off. `lanes` are those it tests."""
-        if self.mask is None or (lanes == 1 and self.some_lane_is_on):
-            return False
+    cdef Expr guarded(self, Expr node, bint exact):
+        """Keeps a rewritten operation from failing in the lanes that are off."""
+        cdef Expr risky = None if self.mask is None else risky_operand(node)
+        if risky is None:
+            return node
+        if self.some_lane_is_on and (risky.dtype.lanes == 1 or risky.tag == BROADCAST):
+            return node
         if exact and self.mask.flags & ~node.flags & IS_DATA and node.dtype.bits < 64:
             raise NoVectorForm()  # the mask would make data of it, which wraps
-        return True
+        if node.dtype.lanes == 1 and node.tag == CALL:
+            node = self.spread_call(<Call>node, list(node.args), self.lanes)
+        elif node.dtype.lanes == 1:
+            node = binary(node.tag, broadcast(node.a, self.lanes), broadcast(node.b, self.lanes))
+        return safe_where_off(node, self.mask)
 
     cdef Var bind(self, Var var, Expr value):
         if var in self.let_vars:  # what is remembered may name its last copy
@@ -190,9 +194,9 @@ cdef class Vectorizer:
             for at, arg in enumerate(node.args)
         ]
         lanes = max([arg.dtype.lanes for arg in args] or [1])
-        if node.op is CHECKED and self.needs_mask(node, lanes, exact):
-            lanes = self.lanes
-            args[1] = binary(OR, not_node(self.mask), broadcast(args[1], lanes))
+        return self.guarded(self.spread_call(node, args, lanes), exact)
+
+    cdef Expr spread_call(self, Call node, list args, int lanes):
         args = [arg if isinstance(arg, StringImm) else broadcast(arg, lanes) for arg in args]
         return call(node.dtype.with_lanes(lanes), node.op, tuple(args))
 
