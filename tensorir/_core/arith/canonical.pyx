@@ -88,7 +88,7 @@ cdef class Canonicalizer:
         if form is None:
             atom = self.atom(expr, VAR if expr.tag == VAR else CALL)
             values = self.atom_bound(atom)
-            if values.low == values.high and not expr.flags & HAS_EFFECT:
+            if values.low == values.high and not expr.flags & (HAS_EFFECT | MAY_FAIL):
                 form = constant(values.low)
             else:
                 form = atom.a if atom.tag == VAR and atom.a is atom.b is not None else single(atom)

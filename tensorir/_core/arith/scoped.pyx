@@ -158,7 +158,6 @@ cdef class ScopedMutator(Mutator):
                 self.prover.bind_like(axis.var, value)
             else:
                 self.prover.unbind(axis.var)
-        self.prover.bind_shapes(realize.block.alloc_buffers)
         cdef Block block = <Block>self.visit(realize.block)
         self.close_scope(scope)
         if block is realize.block and predicate is realize.predicate and (
