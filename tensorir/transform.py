@@ -127,7 +127,9 @@ class PassContext:
         return "\n".join(filter(None, map(PassRun.diff, self._recorded())))
 
 
-_contexts = contextvars.ContextVar("pass_contexts", default=(PassContext(),))
+_contexts: contextvars.ContextVar[tuple[PassContext, ...]] = contextvars.ContextVar(
+    "pass_contexts", default=(PassContext(),)
+)
 
 
 class Pass:

@@ -1,7 +1,7 @@
 """Runs LLVM's back end on the emitter's text."""
 
 import functools
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from tensorir import _llvm
@@ -25,7 +25,7 @@ def assembly(text: str, target: Target) -> str:
     return _run(text, target, {}, "emit_assembly")
 
 
-def require_compilable(text: str, target: Target) -> None:
+def require_intrinsics(names: Iterable[str], text: str, target: Target) -> None:
     """Tries `text` in a process of its own: LLVM aborts on an intrinsic that it cannot select."""
     import pickle
     import subprocess
@@ -41,6 +41,9 @@ def require_compilable(text: str, target: Target) -> None:
         raise UnsupportedError(
             f"LLVM cannot compile one of the program's intrinsics for {target.cpu}: {reason}"
         )
+    for name in names:
+        if name.encode() + b"\0" in trial.stdout:  # it was taken for an external function
+            raise UnsupportedError(f"LLVM has no intrinsic {name}")
 
 
 _TRIAL = """
@@ -49,7 +52,7 @@ resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
 sys.path = pickle.load(sys.stdin.buffer)
 from tensorir.codegen import backend
 try:
-    backend.object_code(*pickle.load(sys.stdin.buffer))
+    sys.stdout.buffer.write(backend.object_code(*pickle.load(sys.stdin.buffer)))
 except backend.InternalError as error:
     sys.exit(" ".join(str(error).split()))
 """

@@ -74,8 +74,8 @@ class Library:
     def compile(program: Program, target: Target) -> Library:
         emitted = program.emit(target)
         signatures = {name: describe(name, program.module[name]) for name in emitted.symbols}
-        if _foreign_names(program.module, "llvm"):
-            backend.require_compilable(emitted.text, target)
+        if intrinsics := _foreign_names(program.module, "llvm"):
+            backend.require_intrinsics(intrinsics, emitted.text, target)
         object_code = backend.object_code(emitted.text, target)
         code = MachineCode(target, object_code, emitted.symbols, signatures, emitted.failures)
         return Library(program, code, emitted.text)

@@ -39,7 +39,8 @@ _AVX512: dict[str, tuple[Operation, int]] = {
 }
 
 # C's round takes ties away from zero, and ours does not.
-_LIBM = {**{name: MATHS[name] for name in MATHS if name != "round"}, "fmod": np.fmod}
+_LIBM = {name: MATHS[name] for name in MATHS if name != "round"}
+_LIBM["fmod"] = np.fmod
 
 
 def float_function(symbol: str, count: int) -> tuple[Operation, int]:

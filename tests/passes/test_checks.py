@@ -212,7 +212,7 @@ for i in range(4):
 def test_a_derived_pointer_is_the_same_memory():
     assert run(function(FIXED, POINTER.format(start=2)), counting(6), counting(8))[1][2] == 48
     with pytest.raises(IndexError, match="reaches outside"):
-        tensorir.build(function(FIXED, POINTER.format(start=5)))
+        run_compiled(function(FIXED, POINTER.format(start="A[4]")), counting(6), counting(8))
 
 
 def test_memory_never_written_cannot_slip_past_a_check():

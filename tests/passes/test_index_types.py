@@ -33,17 +33,15 @@ def test_a_loop_that_cannot_be_vectorised_keeps_its_type(dtype):
 
 @pytest.mark.parametrize("dtype", ["int32", "int64"])
 def test_concatenate_and_transpose_in_fused_and_vectorised_loops(dtype):
-    shape = [tir.const(size, dtype) for size in (1, 13, 13)]
-    parts = [te.placeholder(shape, "int64") for _ in range(4)]
+    parts = [te.placeholder((1, 13, 13), "int64") for _ in range(4)]
     result = topi.transpose(topi.concatenate(parts, 0), (1, 2, 0))
-    schedule = tir.Schedule(te.create_prim_func([*parts, result]))
+    schedule = tir.Schedule(te.create_prim_func([*parts, result], dtype))
     joined, moved = schedule.get_child_blocks(schedule.get_block("root"))
     schedule.compute_inline(joined)
     rows, columns, last = schedule.get_loops(moved)
     schedule.parallel(schedule.fuse(rows, columns))
     schedule.vectorize(schedule.split(last, [None, 4])[1])
-    assert all(len(types) == 1 for types in loop_types(schedule.mod["main"]))
-    assert loop_types(schedule.mod["main"])[-1] == {dtype}
+    assert loop_types(schedule.mod["main"]) == [{dtype}] * 3
     arrays = np.arange(4 * 169).reshape(4, 1, 13, 13)
     expected = np.concatenate(arrays).transpose(1, 2, 0)
     np.testing.assert_array_equal(tensorir.build(schedule)(*arrays), expected)

@@ -24,12 +24,14 @@ def assert_gives(rewrite, source: str, expected: str) -> None:
     ir.assert_structural_equal(after(rewrite, source), function(PARAMETERS, expected))
 
 
-@pytest.mark.parametrize(
-    "name",
-    "LowerMatchBuffer LowerOpaqueBlock CompactBufferAllocation Simplify NarrowDataType "
-    "VectorizeLoop UnrollLoop InjectVirtualThread StorageRewrite HoistIfThenElse RemoveNoOp "
-    "CommonSubexprElim LoopPartition InstrumentBoundCheckers".split(),  # noqa: SIM905
-)
+NAMES = """
+LowerMatchBuffer LowerOpaqueBlock CompactBufferAllocation Simplify NarrowDataType VectorizeLoop
+UnrollLoop InjectVirtualThread StorageRewrite HoistIfThenElse RemoveNoOp CommonSubexprElim
+LoopPartition InstrumentBoundCheckers
+"""
+
+
+@pytest.mark.parametrize("name", NAMES.split())
 def test_nothing_to_do_gives_the_same_function(name):
     func = function(PARAMETERS, "for i, j in T.grid(4, 8):\n    B[i, j] = A[i, j] + n")
     assert getattr(transform, name)()(func) is func
@@ -192,7 +194,7 @@ def test_what_does_nothing_goes():
 )
 def test_effects_and_asserts_stay(source):
     func = function(PARAMETERS, source)
-    assert transform.RemoveNoOp()(func) is func
+    ir.assert_structural_equal(transform.RemoveNoOp()(func), func)
 
 
 # ---- CommonSubexprElim

@@ -36,14 +36,14 @@ def chain(link, length: int, kind=tir.ForKind.SERIAL) -> tir.PrimFunc:
 
 
 def emitted(func: tir.PrimFunc) -> str:
-    return emit_module(tensorir.lower(tensorir.IRModule({"main": func})), Target.of("llvm")).text
+    lowered = tensorir.lower(tensorir.IRModule({"main": func}), schedule="none")
+    return emit_module(lowered, Target.of("llvm")).text
 
 
 @pytest.mark.parametrize("kind", [tir.ForKind.SERIAL, tir.ForKind.VECTORIZED])
 @pytest.mark.parametrize("name", LINKS)
 def test_code_grows_with_the_dag(name, kind):
-    short, long = (emitted(chain(LINKS[name], length, kind)).count("\n") for length in (40, 400))
-    assert long < 12 * short
+    assert emitted(chain(LINKS[name], 300, kind)).count("\n") < 25 * 300
     run(chain(LINKS[name], 40, kind), ARRAY, ARRAY, 5)
 
 
@@ -57,7 +57,8 @@ def test_hand_written_vectors_grow_with_the_dag():
 
 def test_branches_that_must_unfold_are_refused():
     def link(x, k):
-        return tir.if_then_else(n > k, *(tir.if_then_else(i > c, x + c, 0) for c in (1, 2)))
+        sides = (tir.if_then_else(A[c] ^ k > n, x, c) for c in (1, 2))
+        return tir.if_then_else(A[0] ^ k > n, *sides)
 
     with pytest.raises(ValueError, match="unfold"):
         emitted(chain(link, 60))

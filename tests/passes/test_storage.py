@@ -102,7 +102,7 @@ def test_storage_scopes_do_not_mix():
 def stages(count: int, size: int) -> tir.PrimFunc:
     last = first = te.placeholder((size,), "int32")
     for _ in range(count):
-        last = te.compute((size,), lambda i, x=last: x[i] + x[size - 1 - i])  # noqa: B023
+        last = te.compute((size,), lambda i, x=last: x[i] + x[size - 1 - i])
     return te.create_prim_func([first, last])
 
 

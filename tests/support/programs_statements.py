@@ -70,7 +70,8 @@ class Statements:
     def _kind(self, extent: Expr | int, is_innermost: bool) -> Kind:
         kinds = [Kind.SERIAL, Kind.SERIAL, Kind.PARALLEL]
         if isinstance(extent, int | tir.IntImm):
-            kinds += [Kind.UNROLLED] + [Kind.VECTORIZED] * (3 * is_innermost)
+            kinds.append(Kind.UNROLLED)
+        kinds += [Kind.VECTORIZED] * (3 if is_innermost else self.rng.random() < 0.3)
         return self.rng.choice(kinds) if self.use_kinds else Kind.SERIAL
 
     def nest(
@@ -138,7 +139,7 @@ class Statements:
         combine = self.rng.choice((tir.Add, tir.Add, tir.Max, tir.Min))
         reduced = [self.rng.choice(self.extents)]
         if reduced[0].size < 8 and self.rng.random() < 0.3:
-            reduced.append(self.fixed_extent(1, 2, 3))
+            reduced.append(self.fixed_extent(0, 1, 2, 2, 3, 3))
         start = tir.const(self.rng.randint(0, 1), dtype)
 
         def step(places: list[Expr]) -> tir.Stmt:

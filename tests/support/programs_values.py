@@ -157,6 +157,23 @@ class Values:
             return tir.Select(test, a, b)
         return call("if_then_else", test, a, b, dtype=dtype)
 
+    def _padded(self, dtype: DataType, depth: int, wrapping: bool) -> Expr:
+        """A load that only its guard keeps in bounds."""
+        arrays = [array for array in self.reachable(self.readable) if array.extents]
+        if not arrays:
+            return self._choice(dtype, depth, wrapping)
+        array = self.rng.choice(arrays)
+        *outer, last = array.extents
+        is_gather = self.rng.random() < 0.25
+        index = self.any(INT32, depth, True) if is_gather else self.indices.any(1).expr
+        element = array.buffer[[*(self.place(extent, 0) for extent in outer), index]]
+        inside, other = tir.And(index >= 0, index < last.expr), self.any(dtype, depth, wrapping)
+        if self.rng.random() < 0.6:
+            return call("if_then_else", inside, element.astype(dtype), other, dtype=dtype)
+        test = element == self.constant(element.dtype)
+        test = tir.And(inside, test) if self.rng.random() < 0.5 else tir.Or(tir.Not(inside), test)
+        return tir.Select(test, self.constant(dtype), other)
+
     def _let(self, dtype: DataType, depth: int, wrapping: bool) -> Expr:
         var, value = self.data_variable(self.dtype(self.rng.choice((1, dtype.lanes))), depth)
         self.names.append(var)
@@ -228,7 +245,7 @@ class Values:
 _Maker = Callable[[Values, DataType, int, bool], Expr]
 _GENERAL: tuple[_Maker, ...] = (
     Values._cast, Values._cast, Values._choice, Values._choice, Values._let, Values._shuffle,
-    Values._extremum,
+    Values._extremum, Values._padded, Values._padded,
 )  # fmt: skip
 _BOOL: tuple[_Maker, ...] = (Values._comparison, Values._comparison, Values._logic)
 _INTEGER: tuple[_Maker, ...] = (

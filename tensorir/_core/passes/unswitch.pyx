@@ -3,7 +3,7 @@
 from tensorir._core.ir.build cimport *
 from tensorir._core.ir.nodes cimport *
 from tensorir._core.ir.operators cimport logical_not
-from tensorir._core.ir.traverse cimport Mutator, Visitor, renew_definitions, uses_any
+from tensorir._core.ir.traverse cimport Mutator, Visitor, children_of, renew_definitions, uses_any
 from tensorir._core.passes.conditions cimport is_harmless
 
 cdef enum:
@@ -50,8 +50,9 @@ cdef class Specializer(Mutator):
             side = node.then_case if self.truth else node.else_case
             return NOTHING if side is None else <Stmt>self.visit(side)
         node = <Stmt>self.children(node)
-        if node.tag == FOR and is_nothing((<For>node).body) and not node.flags & HAS_EFFECT:
-            return NOTHING
+        if (node.tag == FOR or node.tag == IF_THEN_ELSE) and not node.flags & HAS_EFFECT:
+            if all([is_nothing(part) for part in children_of(node) if is_stmt(part)]):
+                return NOTHING
         return sequence((<SeqStmt>node).seq) if node.tag == SEQ_STMT else node
 
 

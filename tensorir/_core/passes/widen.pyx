@@ -24,17 +24,14 @@ cdef inline bint is_exact(Expr expr) noexcept:
     )
 
 
-cdef inline bint divides(Node node) noexcept:
-    return contains(node, FLOOR_DIV) or contains(node, FLOOR_MOD)
-
-
 cdef class Widener(ModeMutator):
     """As an index, an exact expression comes back in int64. All else keeps its type."""
 
     cdef dict wide_vars, buffers
+    cdef set naturals  # the expressions seen so far that, as indices, are never negative
 
     def __cinit__(self):
-        self.wide_vars, self.buffers = {}, {}
+        self.wide_vars, self.buffers, self.naturals = {}, {}, set()
 
     cdef Expr operand(self, Expr expr, bint widens):
         cdef Expr result = <Expr>self.visit(expr)
@@ -89,8 +86,24 @@ cdef class Widener(ModeMutator):
             (is_exact(node.a) or is_exact(node.b)) and node.tag > MUL
         )
         cdef Expr a = self.operand(node.a, widens), b = self.operand(node.b, widens)
+        if is_exact(node) and self.gives_natural(node):
+            self.naturals.add(node)
         cdef Expr result = binary(self.cheapest(node) if widens else node.tag, a, b)
         return cast_node(node.dtype, result) if node.flags & IS_DATA else result
+
+    cdef bint is_natural(self, Expr index) except -1:
+        while (index.tag == CAST or index.tag == BROADCAST) and not index.flags & IS_DATA:
+            index = index.value
+        if index.tag == RAMP and not index.flags & IS_DATA:
+            return self.is_natural((<Ramp>index).base) and self.is_natural((<Ramp>index).stride)
+        return (<IntImm>index).number >= 0 if index.tag == INT_IMM else index in self.naturals
+
+    cdef bint gives_natural(self, Binary node) except -1:
+        """By signs alone: on long chains of divisions the prover would cost more than all else."""
+        cdef bint a = self.is_natural(node.a), b = self.is_natural(node.b)
+        if node.tag == MAX:
+            return a or b
+        return b if node.tag == FLOOR_MOD else a and b and node.tag != SUB
 
     cdef int cheapest(self, Binary node) except -1:
         """Truncation is floor division where no sign is negative, and needs no correction."""
@@ -98,7 +111,7 @@ cdef class Widener(ModeMutator):
             return node.tag
         if node.b.tag == INT_IMM and (<IntImm>node.b).number & ((<IntImm>node.b).number - 1) == 0:
             return node.tag  # a shift or a mask
-        if self.prover.bound(node.a).low < 0 or self.prover.bound(node.b).low < 0:
+        if not self.is_natural(node.a) or not self.is_natural(node.b):
             return node.tag
         return DIV if node.tag == FLOOR_DIV else MOD
 
@@ -126,10 +139,9 @@ cdef class Widener(ModeMutator):
         if old.loop_var.dtype is not INT64:
             new.loop_var = self.wide_vars[old.loop_var] = new_var(old.loop_var.name, INT64)
         new.min, new.extent = wide(self.index(old.min)), wide(self.index(old.extent))
-        if divides(old.body):
-            new.body = ScopedMutator.loop_body(self, old, old.min, old.extent)
-        else:
-            new.body = <Stmt>self.visit(old.body)
+        if self.is_natural(old.min):
+            self.naturals.add(old.loop_var)
+        new.body = <Stmt>self.visit(old.body)
         return <Stmt>seal(new)
 
     cdef Buffer buffer(self, Buffer node):
@@ -148,5 +160,9 @@ cdef Expr spelt_out(Expr index):
 
 
 def widen_indices(PrimFunc func not None):
-    """Expects block-free IR."""
-    return Widener().apply(func)
+    """Expects block-free IR with distinct definitions."""
+    cdef Widener widener = Widener()
+    widener.naturals.update([
+        extent for buffer in func.buffer_map.values() for extent in buffer.shape
+    ])
+    return widener.apply(func)

@@ -1,0 +1,3 @@
+from tensorir._core.ir.nodes import PrimFunc
+
+def transpose_loads(func: PrimFunc) -> PrimFunc: ...
