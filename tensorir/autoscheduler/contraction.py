@@ -123,7 +123,7 @@ def _best_tile(
             row_count * vector_count * cycles(tile_rows, tile_vectors)
             for row_count, tile_rows in ((rows // height, height), (1, rows % height))
             for vector_count, tile_vectors in ((vectors // width, width), (1, vectors % width))
-        ) * (1 + 0.01 * (bool(rows % height) + bool(vectors % width)))  # an edge is more code
+        ) * (1 + 0.025 * (bool(rows % height) + bool(vectors % width)))  # an edge is more code
 
     return min(
         (total(height, width), (height, width))

@@ -107,7 +107,8 @@ def _is_worth_joining(pipeline: Pipeline, group: Group, member: Member, shared: 
     if not shared or len(group.members) >= _MAX_MEMBERS:
         return False
     narrows = len(shared) < len(group.shared)
-    if narrows and not stage.reducing and stage.cycles * 16 < group.cycles:
+    is_first = not stage.reducing and not any(pipeline.is_temporary(x.buffer) for x in stage.loads)
+    if narrows and is_first and stage.cycles * 16 < group.cycles:
         if stage.points * stage.outputs[0].dtype.itemsize <= target.l1_bytes:
             return False  # a small table is best made once
     tiles = {var: float(group.root.extent(var)) for var in shared}

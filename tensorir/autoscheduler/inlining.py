@@ -5,8 +5,9 @@ from tensorir._core.ir.traverse import post_order, variables
 from tensorir.autoscheduler.contraction import as_contraction
 from tensorir.autoscheduler.stages import Pipeline, Stage
 
-# Storing a value and loading it again costs about this many operations.
-_ROUND_TRIP = 3
+# A separate pass to store a value, while memory stands idle, costs about this many operations.
+_ROUND_TRIP = 10
+_GATHER = 16
 # A longer expression runs out of registers, and LLVM's time on it grows quadratically.
 _MAX_NODES = 600
 
@@ -52,7 +53,7 @@ def _pays(stage: Stage, consumers: list[Stage]) -> bool:
     )
     cost = stage.operations + max(len(stage.loads) - 1, 0)
     if any(stage.step(load, var) is None for load in stage.loads for var in stage.spatial):
-        cost += _ROUND_TRIP  # a gather
+        cost += _GATHER
     if cost and any(map(as_contraction, consumers)):
         return repeats <= 1
     return cost * (repeats - 1) <= _ROUND_TRIP

@@ -9,7 +9,6 @@ from tensorir.autoscheduler.stages import Axis, Pipeline, Stage
 from tensorir.tir.schedule import BlockRV, LoopRV
 
 _WORTH_TURNING = 0.9  # the estimate is rough, so a near tie keeps the result's own layout
-_UNROLLED_DEPTH = 3
 
 
 def lay_out_contractions(pipeline: Pipeline) -> None:
@@ -85,8 +84,6 @@ def schedule_contraction(
         if home is not None:
             pipeline.attempt(sch.compute_at, pack.name, home, True)
         schedule_map(pipeline, pack, pipeline.axes(pack))
-    if len(depth) > 1 and depth[-1].is_static and depth[-1].extent <= _UNROLLED_DEPTH:
-        sch.unroll(depth[-1].loop)
     if row is not None:
         sch.unroll(row.loop)
     if column is not None:

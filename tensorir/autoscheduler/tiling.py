@@ -22,6 +22,7 @@ from tensorir.tir.schedule import LoopRV
 
 _TASKS_PER_CORE = 8
 _REPACKS = 2  # the rank of an axis whose tiles each pack the same panel again
+_SLACK = 0.4  # a tile this much over its budget is not worth another cut
 _HALO_SHARE = 8  # a tile is this many times its halo, or more
 _VECTORS_IN_A_RUN = 16
 _TURNED_SQUARES = 4  # along each side of a transposed tile
@@ -167,10 +168,10 @@ def _tile_sizes(pipeline: Pipeline, group: Group, axes: list[Axis]) -> dict[Var,
     for axis in sorted(axes, key=lambda axis: limits[axis.var].rank):
         limit = limits[axis.var]
         pieces = max(
-            math.ceil(_footprint(pipeline, group, sizes) / budget),
-            _pieces_for_balance(tasks, cores, is_costly=limit.rank >= _REPACKS),
+            math.ceil(_footprint(pipeline, group, sizes) / budget - _SLACK),
             math.ceil(axis.extent / limit.most),
         )
+        pieces = _balanced(pieces, tasks, cores, is_costly=limit.rank >= _REPACKS)
         if limit.least == 1 and (pieces > 1 or not axis.is_static):
             size = 1  # the pool hands out ranges, so small tiles cost nothing
         elif pieces > 1 or not axis.is_static:
@@ -184,13 +185,11 @@ def _tile_sizes(pipeline: Pipeline, group: Group, axes: list[Axis]) -> dict[Var,
     return sizes
 
 
-def _pieces_for_balance(tasks: int, cores: int, is_costly: bool) -> int:
-    """Cutting a contraction's rows packs its panels again, so they get just enough pieces."""
-    if cores == 1:
-        return 1
-    if not is_costly:
-        return math.ceil(_TASKS_PER_CORE * cores / tasks)
-    pieces = 1
+def _balanced(pieces: int, tasks: int, cores: int, is_costly: bool) -> int:
+    """Enough pieces to keep the cores busy, and no more where each one packs a panel again."""
+    if cores > 1 and not is_costly:
+        return max(pieces, math.ceil(_TASKS_PER_CORE * cores / tasks))
+    pieces = max(pieces, 1)
     while tasks * pieces < 0.9 * math.ceil(tasks * pieces / cores) * cores:
         pieces += 1
     return pieces

@@ -10,10 +10,11 @@ from tensorir._core.arith.prover cimport Prover
 from tensorir._core.arith.scoped cimport holds_throughout
 from tensorir._core.ir.build cimport *
 from tensorir._core.ir.nodes cimport *
-from tensorir._core.ir.traverse cimport Mutator, renew_definitions, uses_any
+from tensorir._core.ir.traverse cimport Mutator, find, renew_definitions, uses_any
 from tensorir._core.passes.blocks cimport allocation
 
 from tensorir._core.ir.buffers import decl_buffer
+from tensorir._core.ir.equality import structural_equal
 
 cdef enum:
     MAX_TILE_BYTES = 4096  # twice the largest register file
@@ -30,6 +31,7 @@ cdef class Tile:
     cdef list frames  # from the loop that repeats the update, down to the update
     cdef Buffer buffer
     cdef tuple indices
+    cdef Expr initial  # what every element starts as, or None to load them
 
     cdef Stmt copy(self, Stmt body):
         cdef Frame frame
@@ -42,9 +44,22 @@ cdef class Tile:
                 body = branch(frame.loop.extent > 0, body)
         return <Stmt>renew_definitions(body)
 
+    cdef bint absorbs(self, Stmt before) except -1:
+        """Takes over the statement before the loop, if it sets just this tile to a constant."""
+        cdef list writes = find(before, BufferStore)
+        if len(writes) != 1 or writes[0].value.dtype is not self.buffer.dtype:
+            return False
+        if (<Expr>writes[0].value).depth > 1 or (<Expr>writes[0].value).tag == VAR:
+            return False
+        same = self.copy(store(self.write.buffer, writes[0].value, self.write.indices))
+        if writes[0].buffer is self.write.buffer and structural_equal(before, same):
+            self.initial = writes[0].value
+        return self.initial is not None
+
     cdef Stmt around(self, Stmt loop):
         cdef Access write = self.write
-        fill = self.copy(store(self.buffer, load(write.buffer, write.indices), self.indices))
+        first = load(write.buffer, write.indices) if self.initial is None else self.initial
+        fill = self.copy(store(self.buffer, first, self.indices))
         drain = self.copy(store(write.buffer, load(self.buffer, self.indices), write.indices))
         return allocation(self.buffer, sequence((fill, loop, drain)))
 
@@ -138,11 +153,22 @@ cdef class Promoter(Mutator):
         if tile is not None:
             swap = LoadSwap(load(node.buffer, node.indices), load(tile.buffer, tile.indices))
             return store(tile.buffer, swap(node.value), tile.indices)
+        if node.tag == SEQ_STMT:
+            return sequence([self.visit(part) for part in self.without_inits((<SeqStmt>node).seq)])
         cdef Stmt result = <Stmt>self.children(node)
         if node.tag == FOR:
             for tile in self.by_loop.get((<For>node).loop_var, ()):
                 result = tile.around(result)
         return result
+
+    cdef list without_inits(self, tuple parts):
+        cdef list kept = []
+        for part in parts:
+            tiles = self.by_loop.get(part.loop_var, ()) if isinstance(part, For) else ()
+            if kept and len(tiles) == 1 and (<Tile>tiles[0]).absorbs(kept[-1]):
+                kept.pop()
+            kept.append(part)
+        return kept
 
 
 cdef class LoadSwap(Mutator):

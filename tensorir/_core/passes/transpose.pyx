@@ -17,20 +17,17 @@ cdef tuple split_constant(Expr index):
 cdef list columns_of(BufferLoad first):
     """The loads that follow `first` in memory, with `first` itself, as shuffles of whole rows."""
     cdef Ramp down = first.indices[0]
-    cdef int lanes = down.lanes, half = 1
+    cdef int lanes = down.lanes, half = lanes // 2
     one = int_imm(down.base.dtype, 1)
     cdef list rows = [
         load(first.buffer, (ramp(down.base + down.stride * row, one, lanes),))
         for row in range(lanes)
     ]
-    while half < lanes:  # swaps the off-diagonal blocks of each size in turn
-        low = [lane + lanes - half if lane & half else lane for lane in range(lanes)]
-        high = [lane + lanes if lane & half else lane + half for lane in range(lanes)]
-        for row in range(lanes):
-            if not row & half:
-                pair = rows[row], rows[row + half]
-                rows[row], rows[row + half] = Shuffle(pair, low), Shuffle(pair, high)
-        half *= 2
+    low = [lane // 2 + lanes * (lane % 2) for lane in range(lanes)]
+    high = [lane + half for lane in low]
+    for _ in range((<object>half).bit_length()):  # each perfect shuffle rotates the address bits
+        pairs = [(rows[row], rows[row + half]) for row in range(half)]
+        rows = [Shuffle(pair, picks) for pair in pairs for picks in (low, high)]
     return rows
 
 
