@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from typing import Any
 
+from tensorir._core.analysis.usage import parameter_usage
 from tensorir._core.analysis.verify import verify
 from tensorir._core.arith.simplify import simplify_function
 from tensorir._core.errors import IRTypeError, IRValueError
@@ -108,8 +109,14 @@ def _added_passes(steps: list[Step], context: PassContext) -> dict[str, list[Pas
     return added
 
 
-def _signature(func: PrimFunc) -> PrimFunc:
-    return func.replace(body=Evaluate(0), attrs={})
+def _require_same_interface(old: PrimFunc, new: PrimFunc) -> None:
+    """A kernel's call is described by the source: which arrays it takes, and which it writes."""
+    if not structural_equal(*(func.replace(body=Evaluate(0), attrs={}) for func in (old, new))):
+        raise IRValueError("a pass in the pipeline must keep a function's parameters")
+    for param, was, now in zip(new.params, parameter_usage(old), parameter_usage(new), strict=True):
+        if was and now and now[0] and not was[0]:
+            name = new.buffer_map[param].name
+            raise IRValueError(f"a pass in the pipeline cannot make {name} an output")
 
 
 def _lower_function(func: PrimFunc, steps: list[Step], context: PassContext) -> PrimFunc:
@@ -120,8 +127,7 @@ def _lower_function(func: PrimFunc, steps: list[Step], context: PassContext) -> 
     while True:
         if name in added and (result := Sequential(added.pop(name))(func)) is not func:
             verify(result)
-            if not structural_equal(_signature(result), _signature(func)):
-                raise IRValueError("a pass in the pipeline must keep a function's parameters")
+            _require_same_interface(func, result)
             func, pending = result, steps[::-1]
         if not pending:
             return func

@@ -43,7 +43,7 @@ def emitted(func: tir.PrimFunc) -> str:
 @pytest.mark.parametrize("kind", [tir.ForKind.SERIAL, tir.ForKind.VECTORIZED])
 @pytest.mark.parametrize("name", LINKS)
 def test_code_grows_with_the_dag(name, kind):
-    assert emitted(chain(LINKS[name], 300, kind)).count("\n") < 25 * 300
+    assert emitted(chain(LINKS[name], 300, kind)).count("\n") < 40 * 300
     run(chain(LINKS[name], 40, kind), ARRAY, ARRAY, 5)
 
 

@@ -8,6 +8,7 @@ import pytest
 import tensorir
 from tensorir import te, tir
 from tensorir._core.ir.traverse import find
+from tensorir.script import from_source
 from tensorir.tir import transform
 from tests.support.builders import on_small_stack
 from tests.support.passes import ints, rewritten, run
@@ -136,3 +137,20 @@ def test_a_failed_allocation_is_a_memory_error(shape):
     kernel = tensorir.build(func, schedule="none")
     with pytest.raises(MemoryError):
         kernel(ints(5, 0), 2**31 - 1)
+
+
+def test_a_long_chain_of_calls_shares_one_allowance_of_stack():
+    def link(number):
+        return f"""
+    @T.prim_func
+    def f{number}(O: T.Buffer((2,), "int32")):
+        C = T.alloc_buffer((8000,), "int32")
+        C[O[0]] = 1
+        {f"Module.f{number - 1}(O.data)" if number else "O[1] = 0"}
+        O[1] = O[1] + C[O[0]]
+"""
+
+    module = from_source("@I.ir_module\nclass Module:" + "".join(map(link, range(40))))
+    kernel, out = tensorir.build(module)["f39"], ints(7, 0)
+    on_small_stack(lambda: kernel(out))
+    assert out[1] == 40

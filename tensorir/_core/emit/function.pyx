@@ -59,6 +59,7 @@ cdef bint fits_registers(Allocate node, size) except -1:
 cdef class FunctionEmitter(MemoryEmitter):
     cdef list heap  # variables that hold pointers to free at the exit
     cdef long long frame_bytes
+    cdef bint is_task
     cdef int loops
     cdef Value result  # where T.ret puts its value
 
@@ -203,6 +204,8 @@ cdef class FunctionEmitter(MemoryEmitter):
         layout = "{" + ", ".join([(<Value>value).type for value in values]) + "}"
         cdef Value closure = self.variable(layout)
         cdef FunctionEmitter task = FunctionEmitter(self.module)
+        # Tasks nest on one stack, so those inside a task share its allowance.
+        task.is_task, task.frame_bytes = True, self.frame_bytes if self.is_task else 0
         task.open("entry", node.body, False)
         for position, value in enumerate(values):
             field = f"getelementptr {layout}, ptr {{}}, i32 0, i32 {position}"
@@ -229,7 +232,8 @@ cdef class FunctionEmitter(MemoryEmitter):
         size = node.dtype.itemsize
         for extent in node.extents:
             size *= extent.value if isinstance(extent, IntImm) else MAX_STACK_FRAME + 1
-        if size <= MAX_STACK_ALLOCATION and self.frame_bytes + size <= MAX_STACK_FRAME:
+        room = MAX_STACK_FRAME // self.module.call_depth
+        if size <= MAX_STACK_ALLOCATION and self.frame_bytes + size <= room:
             self.frame_bytes += size
         elif not fits_registers(node, size):
             return self.allocate_on_heap(node)

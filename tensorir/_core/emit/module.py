@@ -7,7 +7,6 @@ import re
 from dataclasses import dataclass
 from typing import Protocol
 
-from tensorir._core.analysis.signature import shape_variables
 from tensorir._core.emit.function import emit_function
 from tensorir._core.errors import IRTypeError, IRValueError, UnsupportedError
 from tensorir._core.ir.module import IRModule
@@ -43,7 +42,8 @@ def _quoted(text: str) -> str:
 class _Shared:
     """What the emitter of each function asks of its module."""
 
-    def __init__(self, names: list[str], target: _Machine) -> None:
+    def __init__(self, names: list[str], call_depth: int, target: _Machine) -> None:
+        self.call_depth = call_depth
         # Numbered, so that no name of the user's can clash with libm or with the runtime.
         self.symbols = {name: f"tensorir_kernel_{number}" for number, name in enumerate(names)}
         self.definitions: list[str] = []
@@ -95,27 +95,26 @@ class _Shared:
         return self.failures.setdefault((error, message), len(self.failures) + 1)
 
 
-def _check_calls(module: IRModule) -> None:
+def _call_depth(module: IRModule) -> int:
+    """How many of the module's functions can be running at once."""
     callees = {
         name: {call.op.name_hint for call in find(func, Call) if isinstance(call.op, GlobalVar)}
         for name, func in module.named_functions()
     }
     try:
-        graphlib.TopologicalSorter(callees).prepare()
+        callees_first = list(graphlib.TopologicalSorter(callees).static_order())
     except graphlib.CycleError as error:
         cycle = " calls ".join(reversed(error.args[1]))
         raise UnsupportedError(f"functions cannot be recursive, and {cycle}") from None
-    for name in set().union(*callees.values()):
-        if unknown := shape_variables(module[name]):
-            raise UnsupportedError(
-                f"a pointer does not tell {name} its {unknown[0].name}: make that a parameter"
-            )
+    depths: dict[str, int] = {}
+    for name in callees_first:
+        depths[name] = 1 + max((depths[callee] for callee in callees[name]), default=0)
+    return max(depths.values(), default=1)
 
 
 def emit_module(module: IRModule, target: _Machine) -> EmittedModule:
     """LLVM text for lowered functions."""
-    _check_calls(module)
-    shared = _Shared(list(module), target)
+    shared = _Shared(list(module), _call_depth(module), target)
     for name, func in module.named_functions():
         shared.define(emit_function(shared, shared.symbol_of(name), func))
     text = "\n".join([_PRELUDE, *shared.definitions, ""])
