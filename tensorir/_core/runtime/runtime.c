@@ -74,7 +74,7 @@ static int64_t now_ns(void) {
 }
 
 /* Returns whether the word changed within SPIN_NS. */
-static int spin_while(atomic_uint *word, unsigned value) {
+static int spin_while(atomic_uint *word, unsigned value, int gives_way) {
   for (int64_t deadline = 0;;) {
     for (int turn = 0; turn < 256; turn++) {
       if (atomic_load_explicit(word, memory_order_acquire) != value) return 1;
@@ -87,7 +87,7 @@ static int spin_while(atomic_uint *word, unsigned value) {
     int64_t now = now_ns();
     if (!deadline) deadline = now + SPIN_NS;
     if (now > deadline) return 0;
-    sched_yield(); /* the thread that we wait for may need this very core */
+    if (gives_way) sched_yield();
   }
 }
 
@@ -186,7 +186,8 @@ static void *work(void *number) {
   for (;;) {
     unsigned seen = pool.loops_posted;
     take_part((unsigned)(uintptr_t)number);
-    if (spin_while(&pool.loops_posted, seen)) continue;
+    /* An idle worker gives way: better to lose the core now than while holding a claim. */
+    if (spin_while(&pool.loops_posted, seen, 1)) continue;
     pool.sleeping_workers++;
     while (pool.loops_posted == seen) sleep_while(&pool.loops_posted, seen, 0);
     pool.sleeping_workers--;
@@ -233,7 +234,8 @@ static void start_workers(void) {
 
 static void wait_for_workers(void) {
   for (unsigned left; (left = pool.unfinished_units);) {
-    if (spin_while(&pool.unfinished_units, left)) continue;
+    /* The caller does not: a busy neighbour would keep the core for milliseconds. */
+    if (spin_while(&pool.unfinished_units, left, 0)) continue;
     pool.caller_sleeps = 1;
     while ((left = pool.unfinished_units)) {
       sleep_while(&pool.unfinished_units, left, 1);
