@@ -7,8 +7,6 @@ import operator
 from collections.abc import Iterable, Sequence
 from typing import Any, TypeAlias
 
-import ml_dtypes
-
 from tensorir import te
 from tensorir._core.arith.simplify import simplify
 from tensorir._core.errors import IRTypeError, IRValueError
@@ -180,7 +178,7 @@ class Checks(list[Requirement]):
     def positions_fit(self, count: Size, dtype: DataType) -> None:
         """Each of `count` positions is a value of `dtype`, exactly."""
         if dtype.is_float:
-            most = 2 ** (ml_dtypes.finfo(dtype.numpy).nmant + 1)
+            most = 2 ** {"bfloat16": 8, "float16": 11, "float32": 24, "float64": 53}[dtype.element]
         else:
             most = 2 ** (dtype.bits - dtype.is_signed) - 1
         is_evident = isinstance(count, Var) and most >= 2 ** (count.dtype.bits - 1) - 1

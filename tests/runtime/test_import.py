@@ -4,7 +4,8 @@ from tests.support.processes import REPOSITORY, run_python
 
 
 def test_import_loads_nothing_slow():
-    loaded = run_python("import sys, tensorir; print(*sys.modules)").split()
+    code = "import sys; from tensorir import build, script, te, tir, topi; print(*sys.modules)"
+    loaded = run_python(code).split()
     assert "tensorir" in loaded
     assert not {"llvmlite", "ml_dtypes", "torch", "tqdm"} & set(loaded)
 
