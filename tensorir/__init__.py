@@ -10,7 +10,14 @@ from tensorir.ir import IRModule
 
 __all__ = ["IRModule", "InternalError", "TensorIRError", "ir", "tir", "transform"]
 
-_DRIVER_MODULES = {"build": "build", "lower": "lower", "Kernel": "kernel", "load": "kernel"}
+_DRIVER_MODULES = {
+    "build": "build",
+    "jit": "jit",
+    "lower": "lower",
+    "tune": "tune",
+    "Kernel": "kernel",
+    "load": "kernel",
+}
 
 
 def __getattr__(name: str) -> Any:
