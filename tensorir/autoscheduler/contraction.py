@@ -12,14 +12,13 @@ from functools import cached_property, lru_cache
 
 from tensorir._core.ir.nodes import BufferLoad, IntImm, Var
 from tensorir.autoscheduler.choices import Choices
-from tensorir.autoscheduler.stages import Stage, is_step
+from tensorir.autoscheduler.stages import Stage, is_step, load_cost
 
 _MAX_STREAMS = 8  # rows far apart in memory would evict each other from the L1 cache past this
 _MAX_ROWS = 14
 _FMA_LATENCY = 4
 _TILES_THAT_PAY_FOR_PACKING = 4
 _TURN_CYCLES = 0.4  # to transpose an element
-_GATHER_LOADS = 64  # what a gather costs, in plain loads
 
 
 @dataclass(frozen=True, eq=False)
@@ -97,12 +96,13 @@ class Contraction:
 
     @cached_property
     def _best(self) -> tuple[float, tuple[int, int]]:
-        loads = 0
-        for load in self.panels:
-            step = self.stage.step(load, self.column)
-            # What cannot be packed is read as it lies: across cache lines, or lanes apart.
-            in_place = 2 * step if isinstance(step, int) and 0 < step <= 4 else _GATHER_LOADS
-            loads += 1 if self.can_pack(load) else in_place
+        # What cannot be packed is read as it lies: across cache lines, or lanes apart.
+        loads = sum(
+            1
+            if self.can_pack(x)
+            else 1 + load_cost(self.stage.step(x, self.column), self.stage.lanes)
+            for x in self.panels
+        )
         rows = self.stage.extent(self.row)
         return _best_tile(rows, self._vectors, self._registers, self._max_rows, loads)
 

@@ -1,9 +1,11 @@
 """The loops of one stage within a tile: which is vectorised, and what stays in registers."""
 
-from tensorir._core.ir.nodes import Var
-from tensorir.autoscheduler.stages import Axis, Pipeline, Stage, is_step
+import math
 
-_SHUFFLED_STEPS = (-1, 0, 1, 2, 3, 4)  # the emitter loads these without a gather
+from tensorir._core.ir.nodes import Var
+from tensorir.autoscheduler.stages import Axis, Pipeline, Stage, is_step, load_cost
+
+_COMBINING_LANES = 12  # instructions, to make one result of a vector of sums
 _UNROLLED_WINDOW = 25
 _ACCUMULATOR_VECTORS = 8
 _STREAMED_BYTES = 4096  # of each row, where columns are reduced
@@ -35,7 +37,7 @@ def crossing_axis(stage: Stage) -> Var | None:
         return None
     for load in stage.loads:
         step = stage.step(load, along)
-        if step is not None and not is_step(step, *_SHUFFLED_STEPS):
+        if step is not None and load_cost(step, stage.lanes) >= 2 * stage.lanes:
             for var in stage.spatial:
                 if is_step(stage.step(load, var), 1):
                     return var
@@ -47,17 +49,19 @@ def row_axis(stage: Stage) -> Var | None:
     if not stage.reducing or not stage.is_associative:
         return None
 
-    def gathers(var: Var) -> int:
-        return sum(not is_step(stage.step(load, var), 0, 1) for load in stage.loads)
-
-    best = min(reversed(stage.reducing), key=gathers)
+    best = min(reversed(stage.reducing), key=lambda var: _cost_along(stage, var))
+    combining = _COMBINING_LANES * stage.lanes / stage.size(stage.reducing)
     across = stage.vector_axis
-    if across is None:
+    if across is None or _cost_along(stage, best) + combining < _cost_along(stage, across):
         return best
-    if gathers(best) >= gathers(across):
-        return best if stage.extent(across) < 4 <= stage.extent(best) // 4 else None
-    is_cheap_across = all(is_step(stage.step(x, across), *_SHUFFLED_STEPS) for x in stage.loads)
-    return None if is_cheap_across and stage.extent(best) < stage.lanes else best
+    return None
+
+
+def _cost_along(stage: Stage, var: Var) -> float:
+    """Instructions for a vector's worth of points, if the lanes run along this axis."""
+    loads = sum(load_cost(stage.step(load, var), stage.lanes) for load in stage.loads)
+    idle = math.ceil(stage.extent(var) / stage.lanes) * stage.lanes / stage.extent(var)
+    return (loads + stage.operations) * idle
 
 
 def schedule_map(pipeline: Pipeline, stage: Stage, axes: list[Axis]) -> None:

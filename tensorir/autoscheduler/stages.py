@@ -32,6 +32,8 @@ from tensorir.tir.schedule import LoopRV, Schedule
 
 # What an extent is taken to be when it is not known before the call.
 SYMBOLIC_EXTENT = 1024
+_HUGE = 1 << 80  # sizes are cut to this, so that they stay within a float's range
+_MAX_SHUFFLED_STEP = 4  # up to which the emitter loads whole vectors and picks from them
 
 Access = BufferLoad | BufferStore
 Step = int | Expr | None
@@ -43,6 +45,13 @@ def estimate(extent: Expr) -> int:
 
 def is_step(step: Step, *values: int) -> bool:
     return isinstance(step, int) and step in values
+
+
+def load_cost(step: Step, lanes: int) -> int:
+    """In plain loads, to fill a vector with elements this far apart."""
+    if isinstance(step, int) and -1 <= step <= _MAX_SHUFFLED_STEP:
+        return 1 if step in (0, 1) else min(2 * abs(step), 2 * lanes - 1)
+    return 2 * lanes  # a gather
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,7 +90,7 @@ class Stage:
         return isinstance(self.extents[var], IntImm)
 
     def size(self, axes: Iterable[Var]) -> int:
-        return math.prod(map(self.extent, axes))
+        return min(math.prod(map(self.extent, axes)), _HUGE)
 
     @cached_property
     def points(self) -> int:

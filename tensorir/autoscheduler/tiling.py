@@ -25,6 +25,7 @@ _REPACKS = 2  # the rank of an axis whose tiles each pack the same panel again
 _SLACK = 0.4  # a tile this much over its budget is not worth another cut
 _HALO_SHARE = 8  # a tile is this many times its halo, or more
 _VECTORS_IN_A_RUN = 16
+_SYMBOLIC_RUN, _SYMBOLIC_ROWS = 8192, 16
 _TURNED_SQUARES = 4  # along each side of a transposed tile
 
 
@@ -137,6 +138,17 @@ def _limits(pipeline: Pipeline, group: Group) -> dict[Var, Limits]:
             along.ask(stage.lanes, _VECTORS_IN_A_RUN * stage.lanes, rank=1)
         for var in group.shared if not has_contraction else ():
             limits[var].ask(1, _HALO_SHARE * member.halo.get(var, 0), rank=0)
+    along = group.root.vector_axis
+    if (
+        along is not None
+        and along in limits
+        and not group.root.is_static(along)
+        and not has_contraction
+    ):
+        # Finding a tile takes a division, which many rows must share in case they are short.
+        limits[along].ask(1, _SYMBOLIC_RUN if not group.root.reducing else 1, rank=1)
+        for var in [var for var in group.shared if var is not along][-1:]:
+            limits[var].ask(1, _SYMBOLIC_ROWS, rank=0, most=4 * _SYMBOLIC_ROWS)
     return limits
 
 
@@ -199,5 +211,5 @@ def _even_size(axis: Axis, pieces: int, limit: Limits, cores: int) -> int:
     if axis.is_static and pieces > axis.extent // limit.least >= 1:
         pieces = axis.extent // limit.least
         pieces -= pieces % cores if pieces > cores else 0
-    size = min(max(math.ceil(axis.extent / pieces), limit.least), limit.most)
+    size = max(min(math.ceil(axis.extent / pieces), limit.most), limit.least)
     return math.ceil(size / limit.unit) * limit.unit
