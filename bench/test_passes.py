@@ -36,6 +36,7 @@ LATER = [
     "RemoveNoOp",
     "CommonSubexprElim",
 ]
+NEEDS = {"StorageRewrite": ["VectorizeLoop"]}  # or TVM refuses
 
 
 @dataclass(frozen=True)
@@ -75,7 +76,7 @@ def test_pass(benchmark, row, peer):
     def fresh_modules():
         funcs = [*programs.six(compiler), stencil_chain(compiler)]
         modules = [sys.modules[peer].IRModule({"main": func}) for func in funcs]
-        for name in FIRST[: [*FIRST, row.name].index(row.name)]:
+        for name in FIRST[: [*FIRST, row.name].index(row.name)] + NEEDS.get(row.name, []):
             modules = list(map(make_pass(peer, name), modules))
         return [modules], {}
 

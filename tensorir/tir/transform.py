@@ -13,6 +13,7 @@ from tensorir._core.arith.simplify import simplify_function
 from tensorir._core.errors import IRValueError
 from tensorir._core.ir.module import IRModule
 from tensorir._core.ir.nodes import PrimFunc
+from tensorir._core.passes import summary
 from tensorir._core.passes.blocks import lower_blocks
 from tensorir._core.passes.checks import insert_checks
 from tensorir._core.passes.definitions import widen_definitions
@@ -60,11 +61,9 @@ def prim_func_pass(pass_func: Any = None, opt_level: int = 0, name: str | None =
     return decorate if pass_func is None else decorate(pass_func)
 
 
-def _built_in(name: str, *steps: _Rewrite) -> Pass:
+def _built_in(name: str, *steps: _Rewrite, needs: Callable[[PrimFunc], bool] | None = None) -> Pass:
     def rewrite(func: PrimFunc, mod: IRModule, ctx: PassContext) -> PrimFunc:
-        for step in steps:
-            func = step(func)
-        return func
+        return summary.run_steps(steps, func) if needs is None or needs(func) else func
 
     return PrimFuncPass(PassInfo(name), rewrite)
 
@@ -76,7 +75,7 @@ _BLOCK_FREE = (*_SUBSTITUTABLE, lower_blocks)
 
 def Apply(ftransform: _Rewrite) -> Pass:
     """Any function from PrimFunc to PrimFunc, as a pass."""
-    return _built_in("Apply", ftransform)
+    return PrimFuncPass(PassInfo("Apply"), lambda func, mod, ctx: ftransform(func))
 
 
 def LowerMatchBuffer() -> Pass:
@@ -128,22 +127,24 @@ def NarrowDataType(target_bits: int = 32) -> Pass:
 
 def LoopPartition() -> Pass:
     """Gives the unrolled or vectorised tiles that lie inside their guards a copy without them."""
-    return _built_in("LoopPartition", *_BLOCK_FREE, partition_loops)
+    return _built_in("LoopPartition", *_BLOCK_FREE, partition_loops, needs=summary.has_tiles)
 
 
 def VectorizeLoop() -> Pass:
     """Turns vectorised loops into vector operations, or where it cannot, into serial loops."""
-    return _built_in("VectorizeLoop", *_BLOCK_FREE, check_independence, vectorize_loops)
+    steps = (*_BLOCK_FREE, check_independence, vectorize_loops)
+    return _built_in("VectorizeLoop", *steps, needs=summary.has_vectorized_loops)
 
 
 def UnrollLoop() -> Pass:
     """Writes out the iterations of each unrolled loop."""
-    return _built_in("UnrollLoop", *_BLOCK_FREE, unroll_loops)
+    return _built_in("UnrollLoop", *_BLOCK_FREE, unroll_loops, needs=summary.has_unrolled_loops)
 
 
 def InjectVirtualThread() -> Pass:
     """Interleaves the iterations of each loop that is bound to a `vthread`."""
-    return _built_in("InjectVirtualThread", *_BLOCK_FREE, inject_virtual_threads)
+    steps = (*_BLOCK_FREE, inject_virtual_threads)
+    return _built_in("InjectVirtualThread", *steps, needs=summary.has_threads)
 
 
 def StorageRewrite() -> Pass:

@@ -167,5 +167,8 @@ def test_mistakes_in_a_functor_are_explained():
 def test_a_pass_in_the_pipeline_cannot_write_an_input():
     func = function('A: T.Buffer((4,), "int32")', "T.evaluate(0)")
     added = (0, transform.Apply(lambda _: FUNC))
-    with PassContext(config={"tir.add_lower_pass": [added]}), pytest.raises(ValueError, match="A an"):
+    with (
+        PassContext(config={"tir.add_lower_pass": [added]}),
+        pytest.raises(ValueError, match="A an"),
+    ):
         tensorir.lower(func)

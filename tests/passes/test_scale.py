@@ -1,5 +1,7 @@
 """Deep, shared and long programs go through every pass. A slip here would take hours, not fail."""
 
+import functools
+
 import numpy as np
 import pytest
 
@@ -28,11 +30,16 @@ LINKS = {
 }
 
 
-def chain(link, length: int, kind=tir.ForKind.SERIAL) -> tir.PrimFunc:
-    value = A[i]
-    for k in range(length):
-        value = link(value, k)
+def fold(link, first, length: int):
+    return functools.reduce(link, range(length), first)
+
+
+def single(value, kind=tir.ForKind.VECTORIZED) -> tir.PrimFunc:
     return tir.PrimFunc([A, B, n], loop(i, 16, store(B, i, value), kind=kind))
+
+
+def chain(link, length: int, kind=tir.ForKind.SERIAL) -> tir.PrimFunc:
+    return single(fold(link, A[i], length), kind)
 
 
 def emitted(func: tir.PrimFunc) -> str:
@@ -65,14 +72,16 @@ def test_branches_that_must_unfold_are_refused():
 
 
 def nest(wrap, depth: int) -> tir.PrimFunc:
-    body = store(B, 0, A[0] + n)
-    for k in range(depth):
-        body = wrap(body, k)
-    return tir.PrimFunc([A, B, n], body)
+    return tir.PrimFunc([A, B, n], fold(wrap, store(B, 0, A[0] + n), depth))
 
 
 DEEP = {
     "expression": lambda: chain(LINKS["sum"], 2500, tir.ForKind.VECTORIZED),
+    "index": lambda: single(A[fold(lambda x, k: (x * 3 + k) % 16, n, 1600)]),
+    "conjunction": lambda: single(
+        fold(lambda x, k: tir.And(x, A[i] != k), n > 0, 5000).astype("int32")
+    ),
+    "choices": lambda: single(fold(lambda x, k: tir.if_then_else(i == k, A[k % 16], x), n, 5000)),
     "lets": lambda: nest(lambda s, k: tir.LetStmt(tir.Var("x", "int32"), A[k % 16], s), 2000),
     "branches": lambda: nest(lambda s, k: tir.IfThenElse(n != 3 * k + 1, s, None), 1000),
     "loops": lambda: nest(lambda s, k: loop(tir.Var("j", "int32"), n, s), 300),

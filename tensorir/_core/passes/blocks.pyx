@@ -18,7 +18,12 @@ cpdef Stmt allocation(Buffer buffer, Stmt body):
     extents = buffer.shape
     if buffer.strides or not is_int(buffer.elem_offset, 0):
         extents = (element_span(buffer),)
-    return Allocate(buffer.data, buffer.dtype, extents, TRUE, DeclBuffer(buffer, body))
+    cdef DeclBuffer declared = <DeclBuffer>blank(DECL_BUFFER)
+    declared.buffer, declared.body = buffer, body
+    cdef Allocate node = <Allocate>blank(ALLOCATE)
+    node.buffer_var, node.dtype, node.extents = buffer.data, buffer.dtype, extents
+    node.condition, node.body, node.annotations = TRUE, <Stmt>seal(declared), NO_ATTRIBUTES
+    return <Stmt>seal(node)
 
 
 cdef list reduction_bindings(BlockRealize realize, bint reducing=True):

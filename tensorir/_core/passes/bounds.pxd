@@ -3,6 +3,7 @@ from tensorir._core.ir.nodes cimport Allocate, Buffer, Expr
 
 
 cdef Expr wide(Expr index)
+cdef tuple wide_strides(Buffer buffer)
 cdef Expr element_span(Buffer buffer)
 cdef Expr byte_span(Buffer buffer)
 cdef Expr allocated_bytes(Allocate node)

@@ -12,10 +12,22 @@ cdef Expr ZERO = int_imm(INT64, 0), ONE = int_imm(INT64, 1)
 
 
 cdef Expr wide(Expr index):
+    if index.tag == INT_IMM and index.dtype.is_signed:
+        return int_imm(INT64, (<IntImm>index).number)
     return index if index.dtype is INT64 else cast(INT64.with_lanes(index.dtype.lanes), index)
 
 
 # ---- Sizes
+
+
+cdef tuple wide_strides(Buffer buffer):
+    if buffer.strides:
+        return tuple([wide(stride) for stride in buffer.strides])
+    cdef list strides = [ONE] * len(buffer.shape)
+    cdef Py_ssize_t axis
+    for axis in range(len(strides) - 1, 0, -1):
+        strides[axis - 1] = fold(MUL, strides[axis], wide(buffer.shape[axis]))
+    return tuple(strides)
 
 
 cdef Expr element_span(Buffer buffer):

@@ -22,13 +22,18 @@ cdef class RiskFinder(Visitor):
 
     cdef bint found
 
+    cdef int visit(self, Node node) except -1:
+        if self.found or not is_stmt(node) or not (contains(node, FOR) or contains(node, BLOCK)):
+            return 0
+        return Visitor.visit(self, node)
+
     cdef int enter(self, Node node) except -1:
         if node.tag == FOR:
             self.found |= (<For>node).min.kinds & ~RING_KINDS != 0
         elif node.tag == BLOCK_REALIZE:
             for value in (<BlockRealize>node).iter_values:
                 self.found |= (<Expr>value).kinds & ~RING_KINDS != 0
-        return self.visit_children(node) if is_stmt(node) and not self.found else 0
+        return self.visit_children(node)
 
 
 cdef class DefinitionWidener(ScopedMutator):

@@ -5,25 +5,23 @@ from tensorir._core.ir.dtype cimport INT64
 from tensorir._core.ir.nodes cimport *
 from tensorir._core.ir.operators cimport fold
 from tensorir._core.ir.traverse cimport Mutator
-from tensorir._core.passes.bounds cimport element_span, wide
-
-from tensorir._core.ir.buffers import strides_of
+from tensorir._core.passes.bounds cimport element_span, wide, wide_strides
 
 
 cdef class Flattener(Mutator):
-    cdef dict flat, strides
+    cdef dict strides
 
     cdef bint skips(self, Node node) noexcept:
         return not contains(node, BUFFER)
 
     cdef Buffer buffer(self, Buffer node):
-        self.strides[node] = strides = strides_of(node, INT64)
-        size = element_span(node)
-        is_flat = len(strides) == 1 and size is wide(node.shape[0]) and not node.strides
-        self.flat[node] = node if is_flat else node.replace(
-            shape=[size], strides=(), elem_offset=int_imm(INT64, 0)
-        )
-        return self.flat[node]
+        self.strides[node] = wide_strides(node)
+        cdef Expr size = element_span(node)
+        if len(node.shape) == 1 and not node.strides and size is wide(node.shape[0]):
+            return node
+        cdef Buffer flat = <Buffer>draft(node)
+        flat.shape, flat.strides, flat.elem_offset = (size,), (), int_imm(INT64, 0)
+        return <Buffer>seal(flat)
 
     cdef tuple offset(self, Buffer buffer, tuple indices):
         cdef Expr index, stride, total = wide(buffer.elem_offset)
@@ -62,9 +60,9 @@ cdef class Flattener(Mutator):
 def flatten_buffers(PrimFunc func not None):
     """Expects block-free IR. Parameters keep their shapes, and are used through flat views."""
     cdef Flattener flattener = Flattener.__new__(Flattener)
-    flattener.flat, flattener.strides = {}, {}
+    flattener.strides = {}
     body = flattener.visit(func.body)
     for buffer in reversed(func.param_buffers):
-        if flattener.flat.get(buffer, buffer) is not buffer:
-            body = DeclBuffer(flattener.flat[buffer], body)
+        if flattener.memo.get(buffer, buffer) is not buffer:
+            body = DeclBuffer(flattener.memo[buffer], body)
     return func if body is func.body else func.with_body(body)

@@ -1,16 +1,13 @@
 """Replaces each match_buffer by the region that it names."""
 
 from tensorir._core.ir.build cimport *
-from tensorir._core.ir.dtype cimport INT64
 from tensorir._core.ir.nodes cimport *
 from tensorir._core.ir.operators cimport cast
 from tensorir._core.ir.ops cimport ADDRESS_OF
 from tensorir._core.ir.traverse cimport Mutator, renew_definitions, substitute, uses
-from tensorir._core.passes.bounds cimport add_check, wide
+from tensorir._core.passes.bounds cimport add_check, wide, wide_strides
 from tensorir._core.passes.pointers cimport element_offset
 from tensorir._core.passes.readings cimport Readings
-
-from tensorir._core.ir.buffers import strides_of
 
 
 cdef class MatchRemover(Mutator):
@@ -67,7 +64,7 @@ cdef Stmt without_match(MatchBufferRegion match, Stmt body, bint adds_checks):
     cdef dict meanings = {}
     for mine, theirs in (
         (view.elem_offset, element_offset(source, tuple(remover.starts))),
-        *zip(view.strides, strides_of(source, INT64)[dropped:]), *zip(view.shape, extents),
+        *zip(view.strides, wide_strides(source)[dropped:]), *zip(view.shape, extents),
     ):
         if isinstance(mine, Var) and not uses(match.source, mine):
             meanings.setdefault(mine, cast(mine.dtype, theirs))

@@ -20,21 +20,27 @@ cdef class Narrower(ScopedMutator):
 
     cpdef Expr narrowed(self, Expr index):
         """None unless every part of the index fits."""
+        cdef long long number = (<IntImm>index).number if index.tag == INT_IMM else 0
+        if index.tag == INT_IMM and index.dtype.is_signed:
+            return int_imm(self.dtype, number) if self.dtype.wrap(number) == number else None
+        if index in self.variables:
+            return self.variables[index]
         if needs_deep_stack(index):
             return run_on_deep_stack(self.narrowed, (index,))
         key = (index,)
-        if key not in self.memo:
+        result = self.memo.get(key, key)
+        if result is key:
             is_exact = index.dtype.is_signed and not index.flags & (IS_DATA | MAY_FAIL)
-            is_proved = is_exact and fits(self.prover.bound(index), self.dtype)
-            self.memo[key] = self.rebuilt(index) if is_proved else None
-        return self.memo[key]
+            is_proved = is_exact and (  # an exact cast fits if its operand does
+                index.tag == CAST or fits(self.prover.bound(index), self.dtype)
+            )
+            result = self.memo[key] = self.rebuilt(index) if is_proved else None
+        return result
 
     cdef Expr rebuilt(self, Expr index):
         cdef Expr a, b
-        if index.tag == INT_IMM:
-            return int_imm(self.dtype, (<IntImm>index).number)
         if index.tag == VAR:
-            return cast_node(self.dtype, self.variables.get(index, index))
+            return cast_node(self.dtype, index)
         if index.tag == CAST or index.tag == BROADCAST:
             a = self.narrowed(index.value)
             return None if a is None else broadcast(a, index.dtype.lanes)
@@ -83,6 +89,5 @@ cdef class Narrower(ScopedMutator):
 def narrow_indices(PrimFunc func not None, int bits):
     """Expects block-free IR with distinct definitions."""
     cdef Narrower narrower = Narrower()
-    narrower.dtype, narrower.variables = as_dtype(f"int{bits}"), {}
-    narrower.buffers = {buffer: buffer for buffer in func.buffer_map.values()}
+    narrower.dtype, narrower.variables, narrower.buffers = as_dtype(f"int{bits}"), {}, {}
     return narrower.apply(func)

@@ -78,6 +78,10 @@ cdef class Partitioner(Simplifier):
 
     cdef int copies
 
+    cdef bint skips(self, Node node) noexcept:
+        cdef bint has_tiles = node.flags & (HAS_VECTORIZED | HAS_UNROLLED)
+        return is_stmt(node) and not has_tiles and not self.copies
+
     cdef list steady_conditions(self, For node):
         cdef SteadyFinder finder = SteadyFinder.__new__(SteadyFinder)
         finder.prover, finder.var = self.prover, node.loop_var

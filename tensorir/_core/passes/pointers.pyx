@@ -5,11 +5,9 @@ from tensorir._core.ir.dtype cimport INT64
 from tensorir._core.ir.nodes cimport *
 from tensorir._core.ir.operators cimport fold
 from tensorir._core.ir.ops cimport ACCESS_PTR, ADDRESS_OF, CHECKED, REINTERPRET
-from tensorir._core.passes.bounds cimport wide
+from tensorir._core.passes.bounds cimport wide, wide_strides
 
 import math
-
-from tensorir._core.ir.buffers import strides_of
 
 cdef Expr ZERO = int_imm(INT64, 0)
 
@@ -35,7 +33,7 @@ cdef Origin advanced(Origin origin, Expr count, unit):
 cdef Expr element_offset(Buffer buffer, tuple indices):
     """Of the first lane, in int64."""
     cdef Expr index, total = wide(buffer.elem_offset)
-    for index, stride in zip(indices, strides_of(buffer, INT64)):
+    for index, stride in zip(indices, wide_strides(buffer)):
         if index.dtype.lanes > 1:
             index = (<Ramp>index).base if index.tag == RAMP else Shuffle([index], [0])
         total = fold(ADD, total, fold(MUL, wide(index), stride))

@@ -15,33 +15,35 @@ from tensorir._core.passes.readings cimport Readings
 
 from tensorir._core.errors import UnsupportedError
 
+cdef unsigned long long DECLARING_KINDS = 1ULL << DECL_BUFFER | 1ULL << ALLOCATE | 1ULL << BLOCK
+
 
 cdef class ViewSettler(Mutator):
     cdef dict origins  # of the pointers that parameters and lets name
 
     cdef bint skips(self, Node node) noexcept:
-        return is_expr(node)
+        return not is_stmt(node) or not node.kinds & DECLARING_KINDS
 
     cdef Stmt stmt(self, Stmt node):
         if node.tag == LET_STMT and (<LetStmt>node).var.dtype.is_handle:
             return self.pointer(<LetStmt>node)
         if node.tag == DECL_BUFFER:
-            return self.declaration(<DeclBuffer>node)
+            buffer = (<DeclBuffer>node).buffer
+            if contains(buffer, BUFFER_LOAD) or buffer.data in self.origins:
+                return self.declaration(<DeclBuffer>node)
         cdef Readings readings
-        if node.tag == ALLOCATE and any([contains(e, BUFFER_LOAD) for e in node.extents]):
+        if node.tag == ALLOCATE and any_loads((<Allocate>node).extents):
             readings = Readings()
             return readings.before(node.replace(
                 extents=[readings.once(extent) for extent in node.extents],
                 body=self.visit(node.body),
             ))
-        if node.tag == BLOCK:
+        if node.tag == BLOCK and any_loads((<Block>node).alloc_buffers):
             node = self.with_loaded_shapes_inside(<Block>node)
         return <Stmt>self.children(node)
 
     cdef Stmt with_loaded_shapes_inside(self, Block block):
         cdef list loaded = [b for b in block.alloc_buffers if contains(<Node>b, BUFFER_LOAD)]
-        if not loaded:
-            return block
         if block.init is not None:
             raise UnsupportedError(
                 f"the shape of {loaded[0].name} reads memory: allocate it outside the reduction"
@@ -83,6 +85,13 @@ cdef class ViewSettler(Mutator):
         if new is not old:
             node = <DeclBuffer>substitute(node, {old: new})
         return readings.before(<Stmt>self.children(node))
+
+
+cdef bint any_loads(tuple nodes) noexcept:
+    for node in nodes:
+        if contains(<Node>node, BUFFER_LOAD):
+            return True
+    return False
 
 
 cdef bint has_buffer_on(Stmt body, Var data) except -1:

@@ -9,7 +9,7 @@ from tensorir._core.ir.dtype cimport INT64, UINT64
 from tensorir._core.ir.nodes cimport *
 from tensorir._core.ir.operators cimport cast, const
 from tensorir._core.ir.ops cimport *
-from tensorir._core.ir.traverse cimport uses_any
+from tensorir._core.ir.traverse cimport variables
 from tensorir._core.passes.bounds cimport wide
 from tensorir._core.passes.conditions cimport ModeMutator
 
@@ -147,7 +147,9 @@ cdef class Widener(ModeMutator):
     cdef Buffer buffer(self, Buffer node):
         """A view's layout may name a loop variable."""
         if node not in self.buffers:
-            self.buffers[node] = node if not uses_any(node, self.wide_vars) else node.replace(
+            layout = (*node.shape, *node.strides, node.elem_offset)
+            moves = any([var in self.wide_vars for part in layout for var in variables(part)])
+            self.buffers[node] = node if not moves else node.replace(
                 shape=self.indices(node.shape), strides=self.indices(node.strides),
                 elem_offset=self.index(node.elem_offset),
             )
