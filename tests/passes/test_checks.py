@@ -215,6 +215,12 @@ def test_a_derived_pointer_is_the_same_memory():
         run_compiled(function(FIXED, POINTER.format(start="A[4]")), counting(6), counting(8))
 
 
+def test_a_pointer_that_could_be_either_of_two_is_refused():
+    source = POINTER.replace("T.address_of(B[{start}])", "T.Select(A[0] > 0, A.data, B.data)")
+    with pytest.raises(TensorIRError, match="cannot tell which memory p points into"):
+        tensorir.build(function(FIXED, source))
+
+
 def test_memory_never_written_cannot_slip_past_a_check():
     func = function(FIXED, 'C = T.alloc_buffer((1,), "int32")\nB[0] = A[C[0]]')
     out = counting(8)

@@ -38,6 +38,7 @@ CASES = {
 }
 
 
+@pytest.mark.filterwarnings("ignore:the vectorized loop i runs serially")
 @pytest.mark.parametrize("name", CASES)
 def test_machine_code_agrees_with_the_interpreter(name):
     func = function(PARAMETERS, CASES[name])

@@ -10,7 +10,7 @@ cdef class ExprEmitter(Writer):
     cdef list history  # the expressions in the order that they were emitted
     cdef dict bound_at  # for a variable, the length of `history` when it was last bound
     cdef bint calls_read_memory
-    cdef int branches_left
+    cdef int unfolded  # the branches of the statement at hand
 
     cdef int bind(self, Var var, Value value) except -1
     cpdef Value value(self, Expr node)

@@ -13,13 +13,13 @@ import numpy
 from tensorir._core.errors import InternalError, LimitError, UnsupportedError
 
 cdef enum:
-    MAX_BRANCHES = 100_000  # in a function's expressions. What both sides share is emitted twice
+    MAX_BRANCHES = 20_000  # in one expression. What both sides share may be emitted twice
 
 
 cdef class ExprEmitter(Writer):
     def __cinit__(self):
         self.bindings, self.emitted, self.fleeting, self.checked_in = {}, {}, {}, {}
-        self.history, self.bound_at, self.branches_left = [], {}, MAX_BRANCHES
+        self.history, self.bound_at = [], {}
 
     cdef int bind(self, Var var, Value value) except -1:
         """A variable may be bound again in a copy of its scope, which makes old values stale."""
@@ -183,11 +183,11 @@ cdef class ExprEmitter(Writer):
         # With a vector condition, lowering has put masks on what must not run.
         if test.dtype.lanes > 1 or (is_harmless(node.args[1]) and is_harmless(node.args[2])):
             return self.choose(condition, self.value(node.args[1]), self.value(node.args[2]))
-        self.branches_left -= 1
-        if self.branches_left < 0:
+        self.unfolded += 1
+        if self.unfolded > MAX_BRANCHES:
             raise LimitError(
-                f"the expressions of a function unfold into more than {MAX_BRANCHES} branches: "
-                "use T.Select, or name what their branches share with a let"
+                f"an expression unfolds into more than {MAX_BRANCHES} branches: "
+                "use T.Select, or name what its branches share with a let"
             )
         for shared in needed_either_way(node):
             self.value(shared)

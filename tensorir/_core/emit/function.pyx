@@ -83,6 +83,7 @@ cdef class FunctionEmitter(MemoryEmitter):
     cpdef int statement(self, Stmt node) except -1:
         if needs_deep_stack(node):
             return run_on_deep_stack(self.statement, (node,))
+        self.unfolded = 0
         if node.tag == BUFFER_STORE:
             self.write(<BufferStore>node)
         elif node.tag == SEQ_STMT:

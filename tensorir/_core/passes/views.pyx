@@ -6,7 +6,8 @@ derived pointer becomes one on the original pointer, and a layout that reads mem
 
 from tensorir._core.ir.nodes cimport *
 from tensorir._core.ir.operators cimport fold
-from tensorir._core.ir.traverse cimport Mutator, find, substitute
+from tensorir._core.ir.ops cimport Op
+from tensorir._core.ir.traverse cimport Mutator, find, substitute, uses
 from tensorir._core.passes.blocks cimport allocation
 from tensorir._core.passes.bounds cimport wide
 from tensorir._core.passes.matches cimport without_matches
@@ -15,7 +16,9 @@ from tensorir._core.passes.readings cimport Readings
 
 from tensorir._core.errors import UnsupportedError
 
-cdef unsigned long long DECLARING_KINDS = 1ULL << DECL_BUFFER | 1ULL << ALLOCATE | 1ULL << BLOCK
+cdef unsigned long long DECLARING_KINDS = (
+    1ULL << DECL_BUFFER | 1ULL << ALLOCATE | 1ULL << BLOCK | 1ULL << LET_STMT
+)
 
 
 cdef class ViewSettler(Mutator):
@@ -59,8 +62,7 @@ cdef class ViewSettler(Mutator):
     cdef Stmt pointer(self, LetStmt node):
         cdef Origin origin = origin_of(node.value, self.origins)
         if origin is None:
-            # An external function may hand out memory of its own.
-            if not node.value.flags & IS_DATA and has_buffer_on(node.body, node.var):
+            if not is_foreign(node.value) and may_be_viewed(node.body, node.var):
                 raise UnsupportedError(
                     f"cannot tell which memory {node.var.name} points into: "
                     "make it with T.address_of or access_ptr"
@@ -94,8 +96,17 @@ cdef bint any_loads(tuple nodes) noexcept:
     return False
 
 
-cdef bint has_buffer_on(Stmt body, Var data) except -1:
-    return any([node.buffer.data is data for node in find(body, DeclBuffer)])
+cdef bint is_foreign(Expr pointer) except -1:
+    """Whether it comes from outside the program, whose promise its memory then is."""
+    if pointer.tag == CALL:
+        return isinstance(pointer.op, Op) and pointer.op.signature == "s*>_"
+    return pointer.tag == BUFFER_LOAD or pointer.tag == STRING_IMM
+
+
+cdef bint may_be_viewed(Stmt body, Var data) except -1:
+    return any([node.buffer.data is data for node in find(body, DeclBuffer)]) or any([
+        uses(node.value, data) for node in find(body, LetStmt) if node.var.dtype.is_handle
+    ]) or any([uses(node, data) for node in find(body, Call) if isinstance(node.op, GlobalVar)])
 
 
 def lower_views(PrimFunc func not None):
