@@ -27,8 +27,10 @@ def _factor(pipeline: Pipeline, stage: Stage) -> bool:
     if not stage.reducing or not (rounds or stage.size(stage.spatial) < _FEW_RESULTS):
         return False
     is_row = row_axis(stage) is not None
-    piece = _RUN * _ACCUMULATORS_IN_A_ROW if is_row else 8 * _RUN
-    if all(map(stage.is_static, stage.reducing)) and stage.size(stage.reducing) <= 4 * piece:
+    is_static = all(map(stage.is_static, stage.reducing))
+    # A symbolic extent is factored only once, so its pieces are longer.
+    piece = _RUN * (_ACCUMULATORS_IN_A_ROW if is_row else 2 if is_static else 8)
+    if is_static and stage.size(stage.reducing) <= 4 * piece:
         return False
     axes = [axis for axis in pipeline.axes(stage) if axis.var in set(stage.reducing)]
     axes = collapsed(pipeline, stage, axes)

@@ -52,7 +52,8 @@ def row_axis(stage: Stage) -> Var | None:
     best = min(reversed(stage.reducing), key=lambda var: _cost_along(stage, var))
     combining = _COMBINING_LANES * stage.lanes / stage.size(stage.reducing)
     across = stage.vector_axis
-    if across is None or _cost_along(stage, best) + combining < _cost_along(stage, across):
+    # A near tie goes to the row, whose many accumulators round less.
+    if across is None or _cost_along(stage, best) + combining < 1.05 * _cost_along(stage, across):
         return best
     return None
 
