@@ -55,6 +55,16 @@ def test_a_symbolic_extent_is_checked_before_anything_is_written():
     run(func, counting(0), counting(0))
 
 
+@pytest.mark.parametrize("step", [2**61, 2**62, 2**62 + 1, -(2**62)])
+def test_a_check_ahead_of_its_loop_does_not_overflow(step):
+    source = f"{SIZES}for i in range(m):\n    B[i] = A[i * step]"
+    func = function("a: T.handle, b: T.handle, step: T.int64", source)
+    run(func, counting(9), counting(5), 2)
+    run(func, counting(9), counting(1), step)
+    with pytest.raises(IndexError):
+        run_compiled(func, counting(9), counting(5), step)
+
+
 @pytest.mark.parametrize("loop", ["range(4)", "T.unroll(4)", "T.vectorized(4)", "T.parallel(4)"])
 def test_a_check_survives_each_kind_of_loop(loop):
     func = sized(f"if m >= 4:\n    for i in {loop}:\n        B[i] = A[i]")

@@ -5,6 +5,7 @@ An access that is sure to fail is refused here.
 """
 
 from tensorir._core.analysis.access cimport conjunction, conjuncts
+from tensorir._core.arith.interval cimport fits
 from tensorir._core.arith.linear cimport Linear
 from tensorir._core.arith.relax cimport extreme
 from tensorir._core.arith.scoped cimport ScopedMutator
@@ -205,6 +206,9 @@ cdef class Checker(ScopedMutator):
             if least is None or greatest is None:
                 return False
             conditions += [wide(least) >= 0, wide(greatest) < wide(extent)]
+            for end in (least, greatest):
+                if (<Expr>end).tag != VAR and not fits(self.prover.bound(end), INT64):
+                    conditions.append(stays_within_int64(end))
         if not conditions:
             return False
         within = conjunction(conditions)
