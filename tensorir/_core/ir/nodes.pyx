@@ -50,14 +50,16 @@ class ForKind(IntEnum):
 
 SERIAL, PARALLEL, VECTORIZED, UNROLLED, THREAD_BINDING = ForKind
 
-cdef dict constructors = {}
+cdef dict constructors = {}, modules_above = {}
 cdef list field_tables = [None] * <int>TAG_COUNT
 cdef BinaryOperator binary_operator
 
 
 cdef object above(str module):
     """A module that is built on this one, for the methods that users expect on nodes."""
-    return import_module("tensorir._core." + module)
+    if module not in modules_above:
+        modules_above[module] = import_module("tensorir._core." + module)
+    return modules_above[module]
 
 
 # ---- Storage
@@ -244,12 +246,19 @@ cdef void set_slot(Node node, int index, object value) noexcept:
     Py_XDECREF(old)
 
 
+cdef inline bint holds_expr(PyObject* item) noexcept:
+    """Quicker than `isinstance`, which walks the bases: only nodes are freed by `release`."""
+    return <void*>item.ob_type.tp_dealloc == <void*>release and is_expr(<Node>item)
+
+
 cdef inline int absorb(Node node, int index, PyObject* item, unsigned long long* digest) except -1:
     """Checks the class of one child, and adds it to the node's summary."""
     cdef Layout* layout = &layouts[node.tag]
     if item == <PyObject*>None and layout.optional[index]:
         return 0
-    if not PyType_IsSubtype(item.ob_type, layout.classes[index]):
+    if not (layout.classes[index] == <PyTypeObject*>Expr and holds_expr(item)) and (
+        not PyType_IsSubtype(item.ob_type, layout.classes[index])
+    ):
         raise IRTypeError(
             f"{type(node).__name__}.{fields_of(node)[index].name} must be "
             f"{(<type>layout.classes[index]).__name__}, not {type(<object>item).__name__}"
@@ -551,7 +560,13 @@ cdef class Buffer(Node):
         return (<PointerType>self.data.type_annotation).storage_scope
 
     def __getitem__(self, indices):
-        return above("ir.buffers").subscript(self, indices)
+        cdef tuple exprs = indices if type(indices) is tuple else (indices,)
+        for index in exprs:
+            if not holds_expr(<PyObject*>index):
+                return above("ir.buffers").subscript(self, indices)
+        cdef BufferLoad element = <BufferLoad>blank(BUFFER_LOAD)
+        element.buffer, element.indices = self, exprs
+        return seal(element)
 
     def __iter__(self):
         raise IRTypeError("a buffer cannot be iterated: index it in a loop")

@@ -3,6 +3,7 @@
 Folding never hides an overflow, since only the place of an expression says whether it wraps.
 """
 
+from cpython.long cimport PyLong_AsLongLongAndOverflow
 from libc.math cimport isnan
 
 from tensorir._core.ir.build cimport (
@@ -26,7 +27,9 @@ cdef extern from *:
 
 
 cpdef bint is_operand(object value):
-    return isinstance(value, (Operand, int, float, numpy.generic)) or (
+    if isinstance(value, (int, float, Operand)):
+        return True
+    return isinstance(value, numpy.generic) or (
         hasattr(value, "asobject") and not getattr(value, "takes_operators", False)
     )
 
@@ -121,6 +124,17 @@ cpdef DataType common_type(DataType a, DataType b):
     return common.with_lanes(max(a.lanes, b.lanes))
 
 
+cdef list recent_integers = [None] * 256  # literals recur, and finding one beats interning it
+
+
+cdef inline Expr small_integer(DataType dtype, long long number):
+    cdef Py_ssize_t place = (number + dtype.bits * 3) & 255
+    cdef IntImm found = <IntImm>recent_integers[place]
+    if found is None or found.number != number or found.dtype is not dtype:
+        found = recent_integers[place] = int_imm(dtype, number)
+    return found
+
+
 cdef Expr literal_beside(object number, Expr other):
     """A Python number, in the type that it takes from the other operand."""
     cdef DataType dtype = other.dtype.element
@@ -128,11 +142,10 @@ cdef Expr literal_beside(object number, Expr other):
         return float_imm(dtype, number) if type(number) is float else FloatImm(dtype, number)
     if type(number) is float or not dtype.is_integer:
         return as_expr(number)
-    cdef long long small
-    if -0x7FFFFFFF <= number <= 0x7FFFFFFF:
-        small = number
-        if dtype.lowest <= small <= dtype.highest:
-            return int_imm(dtype, small)
+    cdef int overflow
+    cdef long long small = PyLong_AsLongLongAndOverflow(number, &overflow)
+    if not overflow and dtype.lowest <= small <= dtype.highest:
+        return small_integer(dtype, small)
     if dtype.fits(number):
         return IntImm(dtype, number)
     if other.flags & IS_DATA:
@@ -242,6 +255,8 @@ cdef Expr operate(int tag, object a, object b):
     cdef Expr x, y
     if isinstance(a, Expr) and (type(b) is int or type(b) is float):
         b = literal_beside(b, <Expr>a)
+    elif isinstance(b, Expr) and (type(a) is int or type(a) is float):
+        a = literal_beside(a, <Expr>b)
     if isinstance(a, Expr) and isinstance(b, Expr) and (<Expr>a).dtype is (<Expr>b).dtype:
         x, y = <Expr>a, <Expr>b
     else:
