@@ -22,7 +22,7 @@ _DRIVER_MODULES = {
 
 def __getattr__(name: str) -> Any:
     """The driver, the interpreter and the operators are imported on first use."""
-    if name in ("script", "te", "topi"):
+    if name in ("arith", "script", "te", "topi"):
         return import_module(f"tensorir.{name}")
     if name == "interpret":
         return import_module("tensorir.interpreter").interpret

@@ -1,28 +1,21 @@
 from tensorir._core.arith.interval cimport Interval
 from tensorir._core.arith.linear cimport Atom, Linear
-from tensorir._core.ir.dtype cimport DataType
+from tensorir._core.arith.polynomial cimport Polynomials
 from tensorir._core.ir.nodes cimport Expr, Node
 
 
-cdef class Canonicalizer:
-    cdef dict atoms, forms, mode_free
+cdef class Canonicalizer(Polynomials):
+    cdef dict forms, mode_free
     cdef long long epoch  # moves on whenever what is known changes
 
-    # Expressions to forms and back
+    # Expressions to forms
     cpdef Linear linear(self, Expr expr)
     cdef Linear combine(self, Expr expr)
-    cdef Expr to_expr(self, Linear linear, DataType dtype)
-    cpdef Expr atom_expr(self, Atom atom, DataType dtype)
-    cdef Atom atom(self, Expr expr, int tag)
     cdef Linear compound(self, int tag, Linear a, Linear b)
 
     # Arithmetic on forms
-    cdef Linear multiply(self, Linear a, Linear b)
-    cdef Linear monomial(self, list factors)
-    cdef Linear cofactor(self, Linear linear, Atom factor)
     cdef Linear divide(self, Linear a, Linear b)
     cdef Linear remainder(self, Linear a, Linear b)
-    cdef Linear exact_part(self, Linear a, Linear b)
     cdef long long coarse_unit(self, Linear linear, long long multiple) except -1
     cdef Linear extremum(self, int tag, Linear a, Linear b)
     cdef Linear recombine(self, Linear linear)
@@ -39,3 +32,4 @@ cdef class Canonicalizer:
 
 cdef bint has_linear_form(Expr expr) noexcept
 cdef bint is_pure_index(Node expr) noexcept
+cdef bint is_total(Expr expr) noexcept

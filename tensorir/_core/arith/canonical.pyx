@@ -5,15 +5,13 @@ A form is the value that the expression has as an index. Data that might wrap is
 
 from tensorir._core.arith.interval cimport *
 from tensorir._core.arith.linear cimport *
-from tensorir._core.ir.build cimport binary, cast_node, int_imm
+from tensorir._core.arith.polynomial cimport Polynomials, is_older
+from tensorir._core.ir.build cimport binary
 from tensorir._core.ir.dtype cimport INT64, UINT64
 from tensorir._core.ir.nodes cimport *
 from tensorir._core.ir.ops cimport *
 from tensorir._core.ir.stack cimport needs_deep_stack, run_on_deep_stack
 from tensorir._core.ir.traverse cimport children_of
-
-cdef enum:
-    MAX_DEGREE = 8
 
 cdef unsigned long long INDEX_KINDS = (
     (1ULL << MAX + 1) - (1ULL << CAST) | 1ULL << VAR | 1ULL << INT_IMM
@@ -29,46 +27,31 @@ cdef bint is_pure_index(Node expr) noexcept:
     return not expr.kinds & ~INDEX_KINDS and not expr.flags & IS_DATA
 
 
-cdef inline bint prints_before(Term a, Term b) noexcept:
-    """Added before subtracted, then as in a row-major index: the larger steps first."""
-    if (a.scale > 0) != (b.scale > 0):
-        return a.scale > 0
-    if ((<Atom>a.atom).factors is None) != ((<Atom>b.atom).factors is None):
-        return (<Atom>b.atom).factors is None
-    if (<Atom>a.atom).factors is not None and (
-        len((<Atom>a.atom).factors) != len((<Atom>b.atom).factors)
-    ):
-        return len((<Atom>a.atom).factors) > len((<Atom>b.atom).factors)
-    if a.scale != b.scale:
-        return (a.scale > b.scale) == (a.scale > 0)
-    return is_older(<Atom>a.atom, <Atom>b.atom)
+cdef bint is_total(Expr expr) noexcept:
+    """Whether it can be evaluated anywhere, whatever conditions guarded it."""
+    return not expr.flags & (MAY_FAIL | HAS_EFFECT) and not (
+        contains(expr, BUFFER_LOAD) or contains(expr, PRODUCER_LOAD)
+    )
 
 
-cdef inline bint is_older(Atom a, Atom b) noexcept:
-    if a.age != b.age:
-        return a.age < b.age
-    if a.expr.tag != b.expr.tag:
-        return a.expr.tag < b.expr.tag
-    return a.expr.digest < b.expr.digest if a.expr.digest != b.expr.digest else a.number < b.number
+cdef inline bint is_checked(Expr expr) noexcept:
+    """Whether it may hold a run-time check, which knowing its value does not make needless."""
+    return expr.flags & MAY_FAIL and contains(expr, STRING_IMM)
 
 
-cdef Expr literal(DataType dtype, long long value):
-    if not dtype.lowest <= value <= dtype.highest:
-        raise Overflow()
-    return int_imm(dtype, value)
+cdef inline bint is_point(Interval values) noexcept:
+    return values.low == values.high and is_finite(values.low) and is_finite(-values.low)
 
 
-cdef class Canonicalizer:
+cdef class Canonicalizer(Polynomials):
     def __cinit__(self):
-        self.atoms, self.forms, self.mode_free = {}, {}, {}
+        self.forms, self.mode_free = {}, {}
         self.epoch = 1
 
-    # ---- Expressions to forms and back
+    # ---- Expressions to forms
 
     cpdef Linear linear(self, Expr expr):
-        if expr.tag == INT_IMM and is_finite((<IntImm>expr).number) and (
-            (<IntImm>expr).number >= 0 or expr.dtype is not UINT64
-        ):
+        if expr.tag == INT_IMM and is_point(literal_bound(<IntImm>expr)):
             return constant((<IntImm>expr).number)
         found = self.forms.get(expr)
         if found is not None:
@@ -88,7 +71,7 @@ cdef class Canonicalizer:
         if form is None:
             atom = self.atom(expr, VAR if expr.tag == VAR else CALL)
             values = self.atom_bound(atom)
-            if values.low == values.high and not expr.flags & (HAS_EFFECT | MAY_FAIL):
+            if is_point(values) and not expr.flags & HAS_EFFECT and not is_checked(expr):
                 form = constant(values.low)
             else:
                 form = atom.a if atom.tag == VAR and atom.a is atom.b is not None else single(atom)
@@ -123,76 +106,13 @@ cdef class Canonicalizer:
             return None
         if expr.tag == MIN or expr.tag == MAX:
             return self.extremum(expr.tag, a, b)
-        if b.is_constant(0):
+        if b.is_constant(0) or is_checked((<Binary>expr).b):
             return None
         if expr.tag <= MOD and not (self.is_nonnegative(a) and self.is_nonnegative(b)):
             return None
         return self.divide(a, b) if expr.tag == DIV or expr.tag == FLOOR_DIV else (
             self.remainder(a, b)
         )
-
-    cdef Expr to_expr(self, Linear linear, DataType dtype):
-        """Raises Overflow if `dtype` lacks one of the constants."""
-        cdef Term[64] terms
-        cdef Term term
-        cdef int index, place
-        for index in range(linear.size):
-            term = linear.terms[index]
-            place = index
-            while place > 0 and prints_before(term, terms[place - 1]):
-                terms[place] = terms[place - 1]
-                place -= 1
-            terms[place] = term
-        cdef long long offset = linear.constant
-        cdef Expr total = None, part
-        if linear.size == 0 or terms[0].scale < 0:
-            total = literal(dtype, offset)
-            offset = 0
-        for index in range(linear.size):
-            term = terms[index]
-            part = self.atom_expr(<Atom>term.atom, dtype)
-            if term.scale != 1 and term.scale != -1:
-                part = binary(MUL, part, literal(dtype, max(term.scale, -term.scale)))
-            total = part if total is None else binary(ADD if term.scale > 0 else SUB, total, part)
-        if offset != 0:
-            total = binary(ADD if offset > 0 else SUB, total, literal(dtype, max(offset, -offset)))
-        return total
-
-    cpdef Expr atom_expr(self, Atom atom, DataType dtype):
-        if dtype is INT64 or atom.tag == VAR or atom.tag == CALL:
-            return cast_node(dtype, atom.expr)
-        key = (atom, dtype)
-        cdef Expr result = self.forms.get(key)
-        if result is not None:
-            return result
-        if needs_deep_stack(atom.expr):
-            return run_on_deep_stack(self.atom_expr, (atom, dtype))
-        if atom.tag == MUL:
-            for factor in atom.factors:
-                part = self.atom_expr(factor, dtype)
-                result = part if result is None else binary(MUL, result, part)
-        else:
-            result = binary(atom.tag, self.to_expr(atom.a, dtype), self.to_expr(atom.b, dtype))
-        self.forms[key] = result
-        return result
-
-    cdef Atom atom(self, Expr expr, int tag):
-        # A data expression that might wrap is another value than the exact one that looks like it.
-        key = (expr,) if tag == CALL and is_arithmetic(expr) else expr
-        cdef Atom atom = self.atoms.get(key)
-        if atom is None:
-            atom = Atom.__new__(Atom)
-            atom.tag = tag
-            atom.number = len(self.atoms)
-            atom.expr = expr
-            atom.age = (<Var>expr).serial if tag == VAR else 0 if tag != CALL else <size_t>-1
-            atom.limit = everything()
-            if tag == VAR:
-                atom.limit = range_of_type(expr.dtype)
-                if type(expr) is SizeVar:
-                    atom.limit.low = 0
-            self.atoms[key] = atom
-        return atom
 
     cdef Linear compound(self, int tag, Linear a, Linear b):
         cdef Atom atom = self.atom(binary(tag, self.to_expr(a, INT64), self.to_expr(b, INT64)), tag)
@@ -201,72 +121,13 @@ cdef class Canonicalizer:
             atom.a, atom.b = a, b
             for index in range(a.size):
                 atom.age = max(atom.age, atom_at(a, index).age)
+            atom.size = printed_size(a) + printed_size(b) + 1
+        elif not (atom.a.equals(a) and atom.b.equals(b)):
+            raise Overflow()  # spelled alike, but only one of the two wraps
         cdef Interval values = self.atom_bound(atom)
-        return constant(values.low) if values.low == values.high else single(atom)
+        return constant(values.low) if is_point(values) else single(atom)
 
     # ---- Arithmetic on forms
-
-    cdef Linear multiply(self, Linear a, Linear b):
-        if b.size == 0:
-            return a.scaled(b.constant)
-        cdef Linear total = b.scaled(a.constant)
-        cdef int left, right
-        for left in range(a.size):
-            total = total.plus(single(atom_at(a, left), a.terms[left].scale), b.constant)
-            for right in range(b.size):
-                total = total.plus(
-                    self.monomial([*factors_of(atom_at(a, left)), *factors_of(atom_at(b, right))]),
-                    checked_product(a.terms[left].scale, b.terms[right].scale),
-                )
-        return total
-
-    cdef Linear monomial(self, list factors):
-        if len(factors) < 2:
-            return single(factors[0]) if factors else constant(1)
-        if len(factors) > MAX_DEGREE:
-            raise Overflow()
-        cdef int index, place
-        for index in range(len(factors)):  # the newest first, as in `i * n`
-            place = index
-            while place > 0 and is_older(factors[place - 1], factors[place]):
-                factors[place - 1], factors[place] = factors[place], factors[place - 1]
-                place -= 1
-        cdef Expr product = self.atom_expr(factors[0], INT64)
-        for factor in factors[1:]:
-            product = binary(MUL, product, self.atom_expr(factor, INT64))
-        cdef Atom atom = self.atom(product, MUL)
-        atom.factors = tuple(factors)
-        atom.age = (<Atom>factors[0]).age
-        return single(atom)
-
-    cdef Linear cofactor(self, Linear linear, Atom factor):
-        """What multiplies `factor`, itself perhaps a product, in the terms that have it."""
-        cdef Linear total = constant(0)
-        cdef list rest
-        cdef int index
-        for index in range(linear.size):
-            if atom_at(linear, index) is factor:
-                total = total.shifted(linear.terms[index].scale)
-            elif atom_at(linear, index).factors is not None:
-                rest = list(atom_at(linear, index).factors)
-                for part in factors_of(factor):
-                    if part not in rest:
-                        break
-                    rest.remove(part)
-                else:
-                    total = total.plus(self.monomial(rest), linear.terms[index].scale)
-        return total
-
-    cdef Linear exact_part(self, Linear a, Linear b):
-        """A form q for which a - q * b is simpler than a."""
-        if b.size == 0:
-            return a.multiples_of(b.constant)
-        cdef int index, lead = 0
-        for index in range(b.size):
-            if len(factors_of(atom_at(b, index))) > len(factors_of(atom_at(b, lead))):
-                lead = index
-        cdef Linear quotient = self.cofactor(a, atom_at(b, lead)).multiples_of(b.terms[lead].scale)
-        return quotient if a.minus(self.multiply(quotient, b)).size < a.size else constant(0)
 
     cdef long long coarse_unit(self, Linear linear, long long multiple) except -1:
         """The largest g > 1 dividing `multiple` with linear = g * x + y and 0 <= y < g, or 1."""
@@ -288,73 +149,50 @@ cdef class Canonicalizer:
     cdef Linear divide(self, Linear a, Linear b):
         if b.size == 0 and b.constant < 0:
             return self.divide(a.scaled(-1), b.scaled(-1))
+        a = with_multiples_shown(self, a, b)
         cdef Linear whole = self.exact_part(a, b)
         cdef Linear rest = a.minus(self.multiply(whole, b))
-        if b.size != 0:
-            if self.is_nonnegative(rest) and self.is_nonnegative(b.minus(rest).shifted(-1)):
-                return whole
-            return whole.plus(self.compound(FLOOR_DIV, rest, b))
-        cdef long long divisor = b.constant
-        cdef Interval values = floor_quotients(self.bound_of(rest), Interval(divisor, divisor))
-        if values.low == values.high:
-            return whole.shifted(values.low)
-        cdef long long unit = self.coarse_unit(rest, divisor)
-        if unit > 1:
-            return whole.plus(self.divide(rest.multiples_of(unit), constant(divisor // unit)))
-        cdef Atom inner
-        cdef int index
-        for index in range(rest.size):
-            inner = atom_at(rest, index)
-            if rest.terms[index].scale != 1 or inner.tag == VAR or inner.b is None or inner.b.size:
-                continue
-            if inner.tag == FLOOR_DIV:  # (x // c + y) // d is (x + c * y) // (c * d)
-                return whole.plus(self.divide(
-                    self.recombine(inner.a.plus(rest.without(index), inner.b.constant)),
-                    inner.b.scaled(divisor),
-                ))
-            if inner.tag == FLOOR_MOD and rest.lone_atom() and inner.b.constant % divisor == 0:
-                return whole.plus(  # x % (c * d) // d is x // d % c
-                    self.remainder(self.divide(inner.a, b), constant(inner.b.constant // divisor))
-                )
-        return whole.plus(self.compound(FLOOR_DIV, rest, b))
+        cdef Linear part = fixed_quotient(self, rest, b)
+        if part is None and (b.size == 0 or self.is_nonnegative(b)):
+            part = simpler_quotient(self, rest, b)
+        return whole.plus(self.compound(FLOOR_DIV, rest, b) if part is None else part)
 
     cdef Linear remainder(self, Linear a, Linear b):
         if b.size == 0 and b.constant < 0:
             return self.remainder(a.scaled(-1), b.scaled(-1)).scaled(-1)
+        a = with_multiples_shown(self, a, b)
         cdef Linear rest = a.minus(self.multiply(self.exact_part(a, b), b))
-        if b.size != 0:
-            if self.is_nonnegative(rest) and self.is_nonnegative(b.minus(rest).shifted(-1)):
-                return rest
-            return self.compound(FLOOR_MOD, rest, b)
-        cdef long long divisor = b.constant
-        cdef Interval values = floor_quotients(self.bound_of(rest), Interval(divisor, divisor))
-        if values.low == values.high:
-            return rest.plus(b, -values.low)
+        cdef Linear part = fixed_quotient(self, rest, b)
+        if part is not None:
+            return rest.plus(b, -part.constant)
         cdef Atom inner
         cdef int index
         for index in range(rest.size):
             inner = atom_at(rest, index)
-            if inner.tag == FLOOR_MOD and inner.b.size == 0 and (
-                checked_product(inner.b.constant, rest.terms[index].scale) % divisor == 0
+            if inner.tag == FLOOR_MOD and (
+                self.exact_quotient(inner.b.scaled(rest.terms[index].scale), b) is not None
             ):  # the inner remainder takes off only multiples of the divisor
                 return self.remainder(
                     self.recombine(rest.without(index).plus(inner.a, rest.terms[index].scale)), b
                 )
-        cdef long long unit = self.coarse_unit(rest, divisor)
-        cdef Linear coarse
-        if unit > 1:
-            coarse = rest.multiples_of(unit)
-            return rest.plus(self.remainder(coarse, constant(divisor // unit)).minus(coarse), unit)
-        return self.compound(FLOOR_MOD, rest, b)
+        cdef Linear unit = common_unit(self, rest, b)
+        if unit is None:
+            return self.compound(FLOOR_MOD, rest, b)
+        cdef Linear coarse = in_units(self, rest, unit)
+        part = self.remainder(coarse, in_units(self, b, unit))
+        return rest.plus(self.multiply(part.minus(coarse), unit))
 
     cdef Linear extremum(self, int tag, Linear a, Linear b):
-        if self.is_nonnegative(b.minus(a)):
-            return a if tag == MIN else b
-        if self.is_nonnegative(a.minus(b)):
-            return b if tag == MIN else a
-        if a.size == 0 or (b.size and is_older(atom_at(b, 0), atom_at(a, 0))):
-            a, b = b, a
-        return self.compound(tag, a, b)
+        if beats(self, tag, a, b):
+            return a
+        if beats(self, tag, b, a):
+            return b
+        cdef Linear pruned = without_beaten(self, tag, a, b)
+        if pruned is None:
+            pruned = without_beaten(self, tag, b, a)
+        if pruned is not None:
+            return pruned
+        return self.compound(tag, a, b) if is_written_first(a, b) else self.compound(tag, b, a)
 
     cdef Linear recombine(self, Linear linear):
         """Joins what a split took apart: x // c * c + x % c is x."""
@@ -375,31 +213,34 @@ cdef class Canonicalizer:
 
     cdef Linear rejoined(self, Linear linear, Atom low):
         """`linear` with the remainder `low` merged into the digits above it, or None."""
-        cdef Linear weight = self.cofactor(linear, low)
-        cdef Linear digits = self.divide(low.a, low.b), upper, joined
+        cdef Linear weight = self.cofactor(linear, low), digits = self.forms.get(low), upper, joined
+        if digits is None:
+            digits = self.forms[low] = self.divide(low.a, low.b)
         cdef Atom high
         cdef int index
         for index in range(digits.size):
             high = atom_at(digits, index)
-            if high.tag == FLOOR_DIV and not self.cofactor(linear, high).is_constant(0):
+            if high.tag == FLOOR_DIV and has_factor(linear, high):
                 upper = low.a.minus(self.multiply(digits, low.b)).minus(single(low))
                 joined = linear.plus(self.multiply(weight, upper))
-                if self.cofactor(joined, high).is_constant(0) and (
-                    self.cofactor(joined, low).is_constant(0)
-                ):
+                if not has_factor(joined, high) and not has_factor(joined, low):
                     return joined
-        if weight.size or low.b.size:
-            return None
         for index in range(linear.size):  # y % m * c + x % c is (y * c + x % c) % (m * c)
-            high = atom_at(linear, index)
-            if high.tag == FLOOR_MOD and high is not low and high.b.size == 0 and (
-                linear.terms[index].scale == checked_product(weight.constant, low.b.constant)
-            ):
-                joined = self.rejoined(single(low).plus(high.a, low.b.constant), low)
-                if joined is not None:
-                    upper = self.remainder(joined, high.b.scaled(low.b.constant))
-                    if upper.size == 1:
-                        return linear.without(index).plus(upper.minus(single(low)), weight.constant)
+            for high in factors_of(atom_at(linear, index)):
+                if high.tag != FLOOR_MOD or high is low or not (
+                    self.cofactor(linear, high).equals(self.multiply(weight, low.b))
+                    and self.is_nonnegative(low.b) and self.is_nonnegative(high.b)
+                ):
+                    continue
+                joined = self.rejoined(single(low).plus(self.multiply(high.a, low.b)), low)
+                if joined is None:
+                    continue
+                upper = self.remainder(joined, self.multiply(high.b, low.b))
+                if upper.size == 1:
+                    upper = upper.minus(single(low)).minus(self.multiply(single(high), low.b))
+                    joined = linear.plus(self.multiply(weight, upper))
+                    if not has_factor(joined, high) and not has_factor(joined, low):
+                        return joined
         return None
 
     # ---- Bounds
@@ -435,12 +276,16 @@ cdef class Canonicalizer:
         cdef Interval values = Interval(1, 1)
         if atom.tag == CALL:
             values = self.opaque_bound(atom.expr)
-            if atom.expr.dtype.is_bool or atom.expr.flags & IS_DATA or atom.expr.dtype is UINT64:
-                if not fits(values, atom.expr.dtype):
-                    values = range_of_type(atom.expr.dtype)
+            if atom.expr.flags & IS_DATA and not fits(values, atom.expr.dtype):
+                values = range_of_type(atom.expr.dtype)
+            elif atom.expr.dtype.element is UINT64 and atom.expr.tag != INT_IMM:
+                if not fits(values, UINT64):  # no machine type is wider, so it may wrap too
+                    values = hull(values, range_of_type(UINT64))
         elif atom.tag == MUL:
             for factor in atom.factors:
                 values = times(values, self.atom_bound(factor))
+            if len(atom.factors) == 2 and atom.factors[0] is atom.factors[1]:
+                values.low = max(values.low, 0)
         else:
             values = operation_bound(atom.tag, self.bound_of(atom.a), self.bound_of(atom.b))
         atom.cached = intersection(values, atom.limit)
@@ -456,6 +301,8 @@ cdef class Canonicalizer:
             return operation_bound(
                 expr.tag, self.bound((<Binary>expr).a), self.bound((<Binary>expr).b)
             )
+        if expr.tag == INT_IMM:
+            return literal_bound(<IntImm>expr)
         if expr.tag == VAR:
             return range_of_type(expr.dtype)
         if expr.tag == CAST and ((<Cast>expr).value.dtype.is_integer or expr.value.dtype.is_bool):
@@ -472,7 +319,7 @@ cdef class Canonicalizer:
         op, args = (<Call>expr).op, (<Call>expr).args
         if op is IF_THEN_ELSE_OP:
             return hull(self.bound(args[1]), self.bound(args[2]))
-        if op is CHECKED or (op is AS_DATA and self.is_mode_free(args[0])):
+        if op is CHECKED or op is LIKELY or (op is AS_DATA and self.is_mode_free(args[0])):
             return self.bound(args[0])
         if op is AS_DATA and (<Expr>args[0]).tag == FLOOR_MOD and self.is_mode_free(args[0].b):
             return floor_remainders(everything(), self.bound(args[0].b))
@@ -509,6 +356,145 @@ cdef class Canonicalizer:
 
     cdef bint is_nonnegative(self, Linear linear) except -1:
         return self.bound_of(linear).low >= 0
+
+
+# ---- Division
+
+
+cdef Linear with_multiples_shown(Canonicalizer self, Linear a, Linear b):
+    """Writes x as x // m * m + r where r is known, and the divisor then divides the first term."""
+    cdef Linear result = a, spelled
+    cdef Atom atom
+    cdef long long period
+    cdef int index
+    for index in range(a.size if b.size == 0 else 0):
+        atom = atom_at(a, index)
+        if atom.modulus == 1:
+            continue
+        period = b.constant // gcd(b.constant, a.terms[index].scale)
+        if period > 1 and atom.modulus % period == 0:
+            spelled = self.compound(FLOOR_DIV, single(atom), constant(period)).scaled(period)
+            spelled = spelled.shifted(atom.residue % period)
+            result = result.plus(spelled.minus(single(atom)), a.terms[index].scale)
+    return result
+
+
+cdef Linear fixed_quotient(Canonicalizer self, Linear a, Linear b):
+    """a // b if it is sure to be one constant, or None."""
+    if b.size != 0:
+        if a.size == 0 and a.constant < 0:  # what is left of (n * m - 1) // m
+            return constant(-1) if self.is_nonnegative(a.plus(b)) else None
+        if self.is_nonnegative(b.minus(a).shifted(-1)) and self.is_nonnegative(a):
+            return constant(0)
+        return None
+    cdef Interval values = floor_quotients(self.bound_of(a), Interval(b.constant, b.constant))
+    return constant(values.low) if is_point(values) else None
+
+
+cdef Linear simpler_quotient(Canonicalizer self, Linear a, Linear b):
+    """a // b, for a divisor that is not negative, from divisions of something less. Or None."""
+    cdef Linear count, unit = common_unit(self, a, b)
+    if unit is not None:
+        return self.divide(in_units(self, a, unit), in_units(self, b, unit))
+    cdef Atom inner
+    cdef int index
+    for index in range(a.size):
+        inner = atom_at(a, index)
+        if a.terms[index].scale != 1:
+            continue
+        if inner.tag == FLOOR_DIV and (inner.b.size + b.size == 0 or a.lone_atom() is inner):
+            return self.divide(  # (x // c + y) // d is (x + c * y) // (c * d)
+                self.recombine(inner.a.plus(self.multiply(a.without(index), inner.b))),
+                self.multiply(inner.b, b),
+            )
+        if inner.tag == FLOOR_MOD and a.lone_atom() is inner:  # x % (c * d) // d is x // d % c
+            count = self.exact_quotient(inner.b, b)
+            if count is not None and self.is_nonnegative(count):
+                return self.remainder(self.divide(inner.a, b), count)
+    return None
+
+
+cdef Linear common_unit(Canonicalizer self, Linear a, Linear b):
+    """A constant or atom g for which a = g * x + y, 0 <= y < g and b = g * z >= 0. Or None."""
+    cdef long long largest = self.coarse_unit(a, gcd(b.content(), b.constant))
+    if largest > 1:
+        return constant(largest) if b.size == 0 or self.is_nonnegative(b) else None
+    if b.size == 0:
+        return None
+    cdef Linear unit, fine
+    cdef Atom factor
+    for factor in factors_of(atom_at(b, 0)):
+        unit = single(factor)
+        if has_factor(a, factor) and self.multiply(self.cofactor(b, factor), unit).equals(b):
+            fine = a.minus(self.multiply(self.cofactor(a, factor), unit))
+            fine = fixed_quotient(self, fine, unit)
+            if fine is not None and fine.is_constant(0) and self.is_nonnegative(b):
+                return unit
+    return None
+
+
+cdef Linear in_units(Canonicalizer self, Linear linear, Linear unit):
+    if unit.size == 0:
+        return linear.multiples_of(unit.constant)
+    return self.cofactor(linear, atom_at(unit, 0))
+
+
+cdef bint has_factor(Linear linear, Atom factor) except -1:
+    cdef int index
+    for index in range(linear.size):
+        if atom_at(linear, index) is factor or (
+            atom_at(linear, index).factors is not None and factor in atom_at(linear, index).factors
+        ):
+            return True
+    return False
+
+
+# ---- Minimum and maximum
+
+
+cdef bint beats(Canonicalizer self, int tag, Linear a, Linear b) except -1:
+    return self.is_nonnegative(b.minus(a) if tag == MIN else a.minus(b))
+
+
+cdef Linear without_beaten(Canonicalizer self, int tag, Linear nested, Linear other):
+    """min(min(x, y), z) is min(y, z) where z <= x. None if nothing of the kind holds."""
+    cdef Linear x, y
+    cdef Atom atom
+    cdef long long scale
+    cdef int index
+    for index in range(nested.size):
+        atom, scale = atom_at(nested, index), nested.terms[index].scale
+        if (atom.tag == MIN or atom.tag == MAX) and (atom.tag == tag) == (scale > 0):
+            x = nested.without(index).plus(atom.a, scale)
+            y = nested.without(index).plus(atom.b, scale)
+            if beats(self, tag, other, x):
+                return self.extremum(tag, y, other)
+            if beats(self, tag, other, y):
+                return self.extremum(tag, x, other)
+    return None
+
+
+cdef bint is_written_first(Linear a, Linear b) except -1:
+    """Orders two operands by the oldest atom in which they differ. A constant goes last."""
+    cdef Linear difference = a.minus(b)
+    if a.size == 0 or b.size == 0 or difference.size == 0:
+        return b.size == 0
+    cdef Atom oldest = atom_at(difference, 0)
+    cdef int index
+    for index in range(difference.size):
+        if is_older(atom_at(difference, index), oldest):
+            oldest = atom_at(difference, index)
+    cdef long long in_a = a.scale_of(oldest), in_b = b.scale_of(oldest)
+    return in_b == 0 or (in_a != 0 and in_a > in_b)
+
+
+# ---- Bounds
+
+
+cdef inline Interval literal_bound(IntImm literal) noexcept:
+    if literal.number < 0 and literal.dtype is UINT64:
+        return rounded_out(PLUS_INFINITY, PLUS_INFINITY)
+    return rounded_out(literal.number, literal.number)
 
 
 cdef Interval operation_bound(int tag, Interval a, Interval b) noexcept:

@@ -4,6 +4,10 @@ from tensorir._core.arith.interval cimport Interval
 from tensorir._core.ir.nodes cimport Expr
 
 
+cdef enum:
+    POINTS = 8
+
+
 cdef class Linear
 
 
@@ -15,9 +19,15 @@ cdef class Atom:
     cdef tuple factors  # of a product, in order; (self,) would be a cycle, so else None
     cdef unsigned long long age  # of its newest variable, by which terms are printed
     cdef int level  # how deep its innermost variable is bound
+    cdef long long size  # about how many nodes it prints as
+    cdef bint holds_data  # a variable that a let binds to data, so that arithmetic on it wraps
     cdef Interval limit  # what bindings and assumptions say of it directly
+    cdef long long modulus, residue  # and likewise, atom % modulus == residue
     cdef Interval cached
     cdef long long cached_epoch
+    cdef long long[POINTS] samples  # see samples.pyx
+    cdef long long sampled_epoch
+    cdef int sampled_points
 
 
 cdef struct Term:
@@ -48,6 +58,7 @@ cdef object Overflow
 
 cdef Linear constant(long long value)
 cdef Linear single(Atom atom, long long scale=*)
+cdef long long printed_size(Linear linear) noexcept
 cdef long long gcd(long long a, long long b) noexcept
 cdef long long checked_product(long long a, long long b) except? -1
 

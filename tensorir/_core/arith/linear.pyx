@@ -6,6 +6,7 @@ or an opaque value. Atoms belong to the Canonicalizer that made them, and forms 
 
 cimport cython
 from cpython.mem cimport PyMem_Free, PyMem_Malloc
+from libc.string cimport memcpy
 
 from tensorir._core.arith.interval cimport add_overflows, is_finite, mul_overflows
 
@@ -62,7 +63,12 @@ cdef class Linear:
         return self if scale == 1 else ZERO.plus(self, scale)
 
     cdef Linear shifted(self, long long offset):
-        return self if offset == 0 else self.plus(constant(offset))
+        if offset == 0:
+            return self
+        cdef Linear total = with_room(self.size)
+        memcpy(total.terms, self.terms, self.size * sizeof(Term))
+        total.size, total.constant = self.size, checked_sum(self.constant, offset)
+        return total
 
     cdef Linear without(self, int index):
         return self.plus(single(atom_at(self, index)), -self.terms[index].scale)
@@ -127,10 +133,8 @@ cdef inline Linear with_room(int size):
 
 
 cdef Linear constant(long long value):
-    if not is_finite(value):
-        raise Overflow()
     cdef Linear linear = with_room(0)
-    linear.constant = value
+    linear.constant = checked_sum(value, 0)
     return linear
 
 
@@ -139,6 +143,18 @@ cdef Linear single(Atom atom, long long scale=1):
     linear.terms[0] = Term(<PyObject*>atom, scale)
     linear.size = 1
     return linear
+
+
+cdef long long printed_size(Linear linear) noexcept:
+    """How many nodes the form has as a tree. It saturates, since a DAG may unfold to any size."""
+    cdef long long total = -1
+    cdef bint subtracts_all = True
+    cdef int index
+    for index in range(linear.size):
+        total += (<Atom>linear.terms[index].atom).size
+        total += 1 if -1 <= linear.terms[index].scale <= 1 else 3
+        subtracts_all &= linear.terms[index].scale < 0
+    return min(total + (2 if linear.constant != 0 or subtracts_all else 0), 1LL << 48)
 
 
 cdef long long gcd(long long a, long long b) noexcept:

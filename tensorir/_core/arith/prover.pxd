@@ -9,6 +9,8 @@ cdef class Prover(Canonicalizer):
     cdef dict truths  # other conditions whose value is known
     cdef list undo
     cdef int levels, steps, searches
+    cdef int sample_points  # a bit for each that agrees with the facts
+    cdef long long sampled_epoch
 
     cpdef Py_ssize_t mark(self)
     cpdef int restore(self, Py_ssize_t mark) except -1

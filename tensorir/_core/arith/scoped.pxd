@@ -8,7 +8,9 @@ cdef class ScopedMutator(Mutator):
     cdef bint exact  # whether the expression at hand is an index, and not data
     cdef dict other_memo  # that of the other mode
     cdef int branches_left
+    cdef int aliases  # the lets and match_buffers around this place that rename memory
 
+    cdef void begin_statement(self) noexcept
     cdef Expr in_mode(self, Expr expr, bint exact)
     cdef Expr index(self, Expr expr)
     cdef tuple indices(self, tuple exprs)

@@ -1,5 +1,6 @@
 """A mutator that knows where it is: the mode of each expression, and the facts that hold there."""
 
+from tensorir._core.arith.canonical cimport has_linear_form
 from tensorir._core.ir.build cimport binary, branch, call, let_stmt, load, select, store, with_body
 from tensorir._core.ir.nodes cimport *
 from tensorir._core.ir.ops cimport *
@@ -13,10 +14,16 @@ cdef enum:
 
 cpdef bint holds_throughout(Expr expr, Node scope) except -1:
     """Whether nothing in `scope` can change the value of `expr`."""
-    if not contains(expr, BUFFER_LOAD) or not (contains(scope, BUFFER_STORE) or is_stmt(scope)):
+    if not contains(expr, BUFFER_LOAD):
         return not expr.flags & HAS_EFFECT
-    if (expr.flags | scope.flags) & HAS_EFFECT or contains(scope, MATCH_BUFFER_REGION):
+    if (expr.flags | scope.flags) & HAS_EFFECT:
         return False
+    if not contains(scope, BUFFER_STORE):
+        return True
+    if contains(scope, MATCH_BUFFER_REGION) or any(
+        [let.var.dtype.is_handle for let in find(scope, LetStmt)]
+    ):
+        return False  # another name for some memory
     read = {node.buffer.data for node in find(expr, BufferLoad)}
     return read.isdisjoint([node.buffer.data for node in find(scope, BufferStore)])
 
@@ -40,7 +47,10 @@ cdef class LetResolver(Mutator):
             self.memo = {}  # bound before, to something else
         self.meanings[var] = call(var.dtype, AS_DATA, (var,)) if value.flags & IS_DATA else value
         body = self.visit(body)
-        return node.replace(value=value, body=body) if value.flags & IS_DATA else body
+        if not value.flags & IS_DATA:
+            return body
+        unchanged = value is node.value and body is node.body
+        return node if unchanged else node.replace(value=value, body=body)
 
     cdef Expr expr(self, Expr node):
         if node.tag == VAR:
@@ -63,6 +73,8 @@ cpdef Node resolve_lets(Node root):
 
     A let of an index is substituted. A variable that is bound to data is marked as data.
     """
+    if not contains(root, LET) and not contains(root, LET_STMT):
+        return root
     cdef LetResolver resolver = LetResolver.__new__(LetResolver)
     resolver.meanings = {}
     return resolver.visit(root)
@@ -75,12 +87,15 @@ cdef class ScopedMutator(Mutator):
         self.prover = Prover() if prover is None else prover
         self.other_memo = {}
         self.exact = True
-        self.branches_left = BRANCHES_PER_STATEMENT
+        self.begin_statement()
 
     def apply(self, PrimFunc func not None):
         self.prover.bind_shapes(func.param_buffers)
         body = self.visit(resolve_lets(func.body))
         return func if body is func.body else func.with_body(body)
+
+    cdef void begin_statement(self) noexcept:
+        self.branches_left = BRANCHES_PER_STATEMENT
 
     cdef Expr in_mode(self, Expr expr, bint exact):
         if expr is None:
@@ -115,7 +130,7 @@ cdef class ScopedMutator(Mutator):
             if node.depth == 1 or self.branches_left == 0:
                 return self.visit(node)
             self.branches_left -= 1
-        if condition.tag == INT_IMM or not holds_throughout(condition, node):
+        if condition.tag == INT_IMM or not stays(self, condition, node):
             return self.visit(node)
         scope = self.open_scope()
         self.prover.assume(condition, truth)
@@ -127,7 +142,7 @@ cdef class ScopedMutator(Mutator):
         if self.skips(loop.body):
             return loop.body
         scope = self.open_scope()
-        if holds_throughout(start, loop.body) and holds_throughout(extent, loop.body):
+        if stays(self, start, loop.body) and stays(self, extent, loop.body):
             self.prover.bind(loop.loop_var, start, extent)
         else:
             self.prover.unbind(loop.loop_var)
@@ -137,7 +152,10 @@ cdef class ScopedMutator(Mutator):
 
     cdef Stmt let_body(self, Var var, Expr value, Stmt body):
         if not var.dtype.is_integer or var.dtype.lanes != 1:
-            return <Stmt>self.visit(body)
+            self.aliases += var.dtype.is_handle
+            body = <Stmt>self.visit(body)
+            self.aliases -= var.dtype.is_handle
+            return body
         scope = self.open_scope()
         self.prover.bind_data(var, value)
         body = <Stmt>self.visit(body)
@@ -151,14 +169,16 @@ cdef class ScopedMutator(Mutator):
         cdef Expr value, predicate = self.index(realize.predicate)
         cdef IterVar axis
         scope = self.open_scope()
-        if holds_throughout(predicate, realize.block):
+        if stays(self, predicate, realize.block):
             self.prover.assume(predicate)
         for axis, value in zip(realize.block.iter_vars, values):
-            if holds_throughout(value, realize.block):
+            if stays(self, value, realize.block):
                 self.prover.bind_like(axis.var, value)
             else:
                 self.prover.unbind(axis.var)
+        self.aliases += len(realize.block.match_buffers)
         cdef Block block = <Block>self.visit(realize.block)
+        self.aliases -= len(realize.block.match_buffers)
         self.close_scope(scope)
         if block is realize.block and predicate is realize.predicate and (
             same_items(values, realize.iter_values)
@@ -184,7 +204,14 @@ cdef class ScopedMutator(Mutator):
         if (node.tag == AND or node.tag == OR) and self.exact:
             a = <Expr>self.visit((<Binary>node).a)
             return binary(node.tag, a, <Expr>self.assuming(a, node.tag == AND, (<Binary>node).b))
+        if node.tag == REDUCE:
+            return node.replace(
+                source=[self.in_mode(value, False) for value in node.source],
+                condition=self.index(node.condition),
+            )
         if node.tag == LET:
+            if has_linear_form(node.var):
+                self.prover.atom(node.var, VAR).holds_data = True
             return node.replace(value=self.in_mode(node.value, False), body=self.visit(node.body))
         if node.tag != CALL:
             return Mutator.expr(self, node)
@@ -206,7 +233,7 @@ cdef class ScopedMutator(Mutator):
         cdef Stmt body, other
         cdef tuple indices
         cdef BufferStore write
-        self.branches_left = BRANCHES_PER_STATEMENT
+        self.begin_statement()
         if node.tag == BUFFER_STORE:
             write = <BufferStore>node
             a, b = self.in_mode(write.value, False), self.index(write.predicate)
@@ -243,6 +270,13 @@ cdef class ScopedMutator(Mutator):
             a = self.in_mode((<Evaluate>node).value, False)
             return node if a is (<Evaluate>node).value else node.replace(value=a)
         return self.block(node) if node.tag == BLOCK_REALIZE else <Stmt>self.children(node)
+
+
+cdef bint stays(ScopedMutator mutator, Expr expr, Node scope) except -1:
+    """Where memory has two names, any store could change any load."""
+    if mutator.aliases and contains(expr, BUFFER_LOAD) and contains(scope, BUFFER_STORE):
+        return False
+    return holds_throughout(expr, scope)
 
 
 cdef bint same_items(tuple a, tuple b) noexcept:

@@ -1,146 +1,166 @@
 """The simplifier, for expressions and for the statements around them.
 
-Indices go through the canonical form. Data does too where bounds show that nothing wraps.
-Floats are left alone but for constants.
+Indices go through the canonical form. Data does too where bounds show that nothing wraps. What
+that leaves is tried against the table of rules. Floats are left alone but for constants.
 """
 
-from tensorir._core.arith.canonical cimport has_linear_form, is_pure_index
+from tensorir._core.arith.canonical cimport has_linear_form, is_pure_index, is_total
 from tensorir._core.arith.interval cimport fits
-from tensorir._core.arith.linear cimport Linear, Overflow, atom_at, constant, single
+from tensorir._core.arith.linear cimport Linear, Overflow
 from tensorir._core.arith.prover cimport Prover, compares_integers, negated
+from tensorir._core.arith.rewrite cimport Meaning, apply_rules
 from tensorir._core.arith.scoped cimport resolve_lets
+from tensorir._core.arith.shorten cimport shortest_comparison, shortest_form
 from tensorir._core.ir.build cimport *
-from tensorir._core.ir.dtype cimport DataType
+from tensorir._core.ir.dtype cimport BOOL, UINT64
 from tensorir._core.ir.nodes cimport *
 from tensorir._core.ir.operators cimport as_expr, cast, fold, logical_not
 from tensorir._core.ir.ops cimport *
 from tensorir._core.ir.traverse cimport substitute, uses
 
+cdef enum:
+    MAX_ROUNDS = 8  # of simplifying a result again; each is sound, and few need a third
+    MAX_IMPLIED_DEPTH = 24  # of a chain of `and` that is searched for needless conditions
+    MAX_NEGATED_DEPTH = 6
+
+cdef unsigned long long RING_KINDS = (
+    1ULL << VAR | 1ULL << INT_IMM | 1ULL << ADD | 1ULL << SUB | 1ULL << MUL
+)
+# An index without these has no operand that a rule or the canonical form could miss.
+cdef unsigned long long STEPWISE_KINDS = 1ULL << DIV | 1ULL << MOD | 1ULL << MIN | 1ULL << MAX
+
 
 cdef class Simplifier(ScopedMutator):
     cpdef Expr simplify(self, Expr expr, bint exact=True):
-        return self.in_mode(expr, exact)
+        cdef Expr simpler
+        for _ in range(MAX_ROUNDS):
+            self.begin_statement()
+            simpler = self.in_mode(expr, exact)
+            if simpler is expr or simpler.tag == INT_IMM or self.branches_left == 0:
+                break
+            expr = simpler = <Expr>resolve_lets(simpler)  # a let may no longer be of data
+        return simpler
 
     # ---- Expressions
 
     cdef Expr expr(self, Expr node):
         if INT_IMM <= node.tag <= STRING_IMM:
             return node
-        if not self.exact and not node.dtype.is_float and self.prover.is_mode_free(node):
+        if not self.exact:
+            return self.data(node)
+        if has_linear_form(node) and is_plain_index(node):
+            return self.canonical(node)
+        cdef Expr simpler = node
+        if not (
+            compares_integers(node) and is_plain_index((<Binary>node).a)
+            and is_plain_index((<Binary>node).b) and (<Binary>node).a.dtype is not UINT64
+        ):
+            simpler = self.local(node)
+        if not self.keeps_wrapping(node, simpler):
+            return node
+        if has_linear_form(simpler):
+            simpler = self.canonical(simpler)
+        elif node.dtype is BOOL and not simpler.flags & HAS_EFFECT:
+            simpler = self.condition(simpler)
+        simpler = self.rewritten(simpler)
+        return simpler if self.keeps_wrapping(node, simpler) else node
+
+    cdef bint keeps_wrapping(self, Expr index, Expr simpler) except -1:
+        """Arithmetic on data wraps, so an index may neither become data nor stop wrapping."""
+        if not (index.flags ^ simpler.flags) & IS_DATA:
+            return True
+        return not simpler.flags & IS_DATA and (
+            not index.dtype.is_integer or fits(self.prover.bound(simpler), index.dtype)
+        )
+
+    cdef Expr data(self, Expr node):
+        cdef Expr result
+        if is_call(node, AS_DATA) and not node.dtype.is_float:
+            result = (<Call>node).args[0]
+            if result.tag != VAR:  # a variable keeps the mark that `resolve_lets` gave it
+                return <Expr>self.visit(result)
+        if not node.dtype.is_float and self.prover.is_mode_free(node):
             result = self.index(node)
             if self.prover.is_mode_free(result):
                 return result
-        if self.exact and has_linear_form(node) and is_pure_index(node):
-            return self.canonical(node)
-        cdef Expr simpler = node
-        if not (compares_integers(node) and self.exact and is_pure_index((<Binary>node).a)
-                and is_pure_index((<Binary>node).b)):
-            simpler = self.local(ScopedMutator.expr(self, node))
-        if not self.exact:
-            return simpler
-        if node.flags & ~simpler.flags & IS_DATA and node.dtype.is_integer:
-            if not fits(self.prover.bound(simpler), node.dtype):
-                return node  # it has to wrap, and what is left would not
-        if has_linear_form(simpler):
-            return self.canonical(simpler)
-        if node.dtype is not TRUE.dtype or simpler.flags & HAS_EFFECT:
-            return simpler
-        if self.prover.proves(simpler, True):
-            return TRUE
-        if self.prover.proves(simpler, False):
-            return FALSE
-        if compares_integers(simpler) and not simpler.flags & IS_DATA:
-            return self.comparison(<Binary>simpler)
-        return simpler
+        return self.rewritten(self.local(node))
 
     cdef Expr canonical(self, Expr expr):
         cdef Linear form = self.prover.linear(expr)
         cdef Expr result
         try:
+            form = shortest_form(self.prover, form)
             result = self.prover.to_expr(form, expr.dtype)
         except Overflow:
             return expr
+        if result is expr or not (result.flags & IS_DATA or expr.dtype is UINT64):
+            return result
         # Data in a new order could wrap on the way, and so could a cast to a narrow type.
-        if result is not expr and result.flags & IS_DATA:
-            return result if self.prover.linear(result).equals(form) else expr
+        if result.flags & ~expr.flags & IS_DATA or not self.prover.linear(result).equals(form):
+            return expr
         return result
 
-    cdef Expr comparison(self, Binary node):
-        """Brings it to `sum < sum`, `constant <= sum` or `sum == sum`, with no subtraction."""
-        cdef Prover prover = self.prover
-        cdef DataType dtype = node.a.dtype
-        cdef Linear left, right = constant(0)
-        cdef long long unit
-        cdef int index, tag = node.tag if node.tag <= NOT_EQUAL else LESS
-        try:
-            if tag == LESS:
-                left = prover.margin(negated(node.tag), prover.linear(node.a), prover.linear(node.b))
-                left = left.multiples_of(prover.coarse_unit(left, 0))
-            else:
-                left = prover.linear(node.a).minus(prover.linear(node.b))
-                unit = left.content()
-                left = left.multiples_of(unit) if unit and left.constant % unit == 0 else left
-            for index in range(left.size):
-                if left.terms[index].scale < 0:
-                    right = right.plus(single(atom_at(left, index)), -left.terms[index].scale)
-            left = left.plus(right)
-            if left.size == 0 and tag == LESS:
-                left, tag = left.shifted(1), LESS_EQUAL
-            elif left.size == 0:
-                left, right = right, left
-            elif right.size == 0 or left.constant < 0:
-                left, right = left.shifted(-left.constant), right.shifted(-left.constant)
-            result = fold(tag, prover.to_expr(left, dtype), prover.to_expr(right, dtype))
-        except Overflow:
+    cdef Expr condition(self, Expr node):
+        if self.prover.proves(node, True):
+            return TRUE
+        if self.prover.proves(node, False):
+            return FALSE
+        if compares_integers(node) and not node.flags & IS_DATA:
+            return shortest_comparison(self.prover, <Binary>node)
+        if (node.tag != AND and node.tag != OR) or not is_total(node) or self.branches_left == 0:
             return node
-        return node if (<Expr>result).flags & IS_DATA else result
+        # The right side has been simplified given the left. It may imply some of the left in turn.
+        self.branches_left -= 1
+        mark = self.prover.mark()
+        self.prover.assume((<Binary>node).b, node.tag == AND)
+        cdef Expr needed = self.without_implied((<Binary>node).a, node.tag, MAX_IMPLIED_DEPTH)
+        self.prover.restore(mark)
+        return fold(node.tag, needed, (<Binary>node).b)
+
+    cdef Expr without_implied(self, Expr chain, int tag, int depth):
+        if chain.tag != tag or depth == 0:
+            if self.prover.proves(chain, tag == AND):
+                return TRUE if tag == AND else FALSE
+            return chain
+        return fold(
+            tag, self.without_implied((<Binary>chain).a, tag, depth - 1),
+            self.without_implied((<Binary>chain).b, tag, 0),
+        )
+
+    cdef Expr rewritten(self, Expr node):
+        cdef Meaning meaning = Meaning.WRAPPING
+        if self.exact and not node.flags & IS_DATA:
+            meaning = Meaning.EXACT
+        elif self.exact:
+            meaning = Meaning.EITHER if self.prover.is_mode_free(node) else Meaning.MIXED
+        cdef Expr result = apply_rules(node, meaning)
+        if result is node or (meaning == Meaning.EITHER and not self.prover.is_mode_free(result)):
+            return node
+        if self.exact and not self.keeps_wrapping(node, result):
+            return node
+        self.memo[node] = node  # ends the round trip, should the canonical form undo the rule
+        result = <Expr>self.visit(result)
+        self.memo[node] = result
+        return result
 
     cdef Expr local(self, Expr node):
-        """The identities that hold in both modes, on a node whose operands are simple."""
-        cdef Expr a, b, condition
-        if ADD <= node.tag <= OR:
-            a, b = (<Binary>node).a, (<Binary>node).b
-            if a.tag == BROADCAST and b.tag == BROADCAST and node.tag >= EQUAL:
-                return broadcast(fold(node.tag, a.value, b.value), node.dtype.lanes)
-            if a is b and node.tag >= AND and not a.flags & HAS_EFFECT:
-                return a
-            if (node.tag == AND or node.tag == OR) and a.tag == BROADCAST and a.value.depth == 1:
-                if a.value is (TRUE if node.tag == AND else FALSE):
-                    return b
-            return fold(node.tag, a, b)
-        if node.tag == CAST:
-            return cast(node.dtype, (<Cast>node).value)
-        if node.tag == NOT:
-            a = (<Not>node).a
-            if is_comparison(a) and not (<Binary>a).a.dtype.is_float:
-                return binary(negated(a.tag), (<Binary>a).a, (<Binary>a).b)
-            return logical_not(a)
-        if node.tag == SELECT or is_call(node, IF_THEN_ELSE_OP):
-            condition, a, b = node.args if node.tag == CALL else (
-                node.condition, node.true_value, node.false_value
+        """The node with simple operands, less what their constants decide."""
+        cdef Expr test, result
+        if is_call(node, ADDRESS_OF):  # names an element, even one whose value is known
+            element = node.args[0]
+            return node.replace(args=[element.replace(indices=self.indices(element.indices))])
+        if node.tag == SELECT and is_total(node):  # neither side can fail for leaning on the test
+            test = self.index((<Select>node).condition)
+            result = select(
+                test, <Expr>self.assuming(test, True, (<Select>node).true_value),
+                <Expr>self.assuming(test, False, (<Select>node).false_value),
             )
-            if condition.tag == BROADCAST:
-                condition = (<Broadcast>condition).value
-            if node.flags & HAS_EFFECT and (node.tag == SELECT or condition.flags & HAS_EFFECT):
-                return node
-            a = a if condition is TRUE or a is b else b if condition is FALSE else node
-            # A product that comes to the surface here was not the user's to fuse.
-            return call(a.dtype, AS_DATA, (a,)) if a.tag == MUL and a.dtype.is_float else a
-        if node.tag == BUFFER_LOAD and is_all_true((<BufferLoad>node).predicate):
-            return load((<BufferLoad>node).buffer, (<BufferLoad>node).indices)
-        if node.tag == LET and not uses(node.body, node.var) and not node.flags & HAS_EFFECT:
-            return node.body
-        if node.tag != CALL or not (<Call>node).args:
-            return node
-        op, a = (<Call>node).op, (<Call>node).args[0]
-        if op is LIKELY and a.tag == INT_IMM:
-            return a
-        if op is CHECKED and is_all_true((<Call>node).args[1]):
-            return a
-        if op is AS_DATA and (a.tag != MUL or not a.dtype.is_float):
-            if not self.exact or a.tag == BUFFER_LOAD or is_call(a, AS_DATA) or a.tag == FLOAT_IMM:
-                return a
-        return node
+        else:
+            result = ScopedMutator.expr(self, node)
+        result = folded(result, self.exact)
+        if result.tag == MUL and node.tag != MUL and result.dtype.is_float and not self.exact:
+            return call(result.dtype, AS_DATA, (result,))  # it was not the user's to fuse
+        return result
 
     # ---- Statements
 
@@ -177,9 +197,13 @@ cdef class Simplifier(ScopedMutator):
         cdef bint is_plain = node.kind is not THREAD_BINDING and not contains(node, BLOCK)
         if is_plain and not node.flags & HAS_EFFECT and self.prover.bound(extent).high <= 0:
             return NOTHING
-        if is_plain and is_int(extent, 1) and not start.flags & IS_DATA:
+        cdef bint runs_once = is_plain and is_int(extent, 1) and not start.flags & IS_DATA
+        # As data, the variable is `start` wrapped once, and `start` itself wraps at each step.
+        if runs_once and (not start.kinds & ~RING_KINDS or self.prover.is_mode_free(start)):
             return <Stmt>self.visit(substitute(node.body, {node.loop_var: start}))
         cdef Stmt body = self.loop_body(node, start, extent)
+        if runs_once and not uses(body, node.loop_var):
+            return body
         if is_nothing(body) and not (start.flags | extent.flags) & HAS_EFFECT:
             return NOTHING
         if start is node.min and extent is node.extent:
@@ -187,15 +211,79 @@ cdef class Simplifier(ScopedMutator):
         return node.replace(min=start, extent=extent, body=body)
 
 
-cdef bint is_all_true(Expr condition) noexcept:
-    return condition is TRUE or (
-        condition is not None and condition.tag == BROADCAST and (<Broadcast>condition).value is TRUE
-    )
+cdef inline bint is_plain_index(Expr expr) noexcept:
+    return is_pure_index(expr) and not expr.kinds & STEPWISE_KINDS
 
 
-def simplify(expr):
-    """The expression, taken as an index, with nothing known of its variables."""
-    return Simplifier().simplify(<Expr>resolve_lets(as_expr(expr)))
+cdef inline Expr in_each_lane(Expr expr):
+    return (<Broadcast>expr).value if expr.tag == BROADCAST else expr
+
+
+cdef bint is_all_true(Expr condition) except -1:
+    return condition is not None and in_each_lane(condition) is TRUE
+
+
+cdef Expr negation(Expr condition, int depth):
+    """`not condition` by De Morgan's laws, or None if that would leave a `not`."""
+    if condition.tag == NOT:
+        return (<Not>condition).a
+    cdef Binary pair = <Binary>condition
+    if is_comparison(condition) and pair.a.dtype.is_integer:
+        return binary(negated(condition.tag), pair.a, pair.b)
+    if (condition.tag != AND and condition.tag != OR) or depth == 0:
+        return None
+    cdef Expr a = negation(pair.a, depth - 1), b = negation(pair.b, depth - 1)
+    return None if a is None or b is None else binary(AND + OR - condition.tag, a, b)
+
+
+cdef Expr folded(Expr node, bint exact):
+    """Folds constants, and takes off the wrappers that have nothing left to say."""
+    cdef Expr a, b, test
+    if ADD <= node.tag <= OR:
+        a, b = (<Binary>node).a, (<Binary>node).b
+        if a.tag == BROADCAST and b.tag == BROADCAST and not node.dtype.is_float:
+            return broadcast(fold(node.tag, a.value, b.value), node.dtype.lanes)
+        if node.tag >= AND:
+            test = TRUE if node.tag == AND else FALSE
+            if in_each_lane(a) is test or in_each_lane(b) is test:
+                return b if in_each_lane(a) is test else a
+        return fold(node.tag, a, b)
+    if node.tag == CAST:
+        return cast(node.dtype, (<Cast>node).value)
+    if node.tag == NOT:
+        a = (<Not>node).a
+        b = negation(a, MAX_NEGATED_DEPTH) if a.tag == AND or a.tag == OR else None
+        return logical_not(a) if b is None else b
+    if node.tag == SELECT or is_call(node, IF_THEN_ELSE_OP):
+        test, a, b = node.args if node.tag == CALL else (
+            node.condition, node.true_value, node.false_value
+        )
+        if node.flags & HAS_EFFECT and (node.tag == SELECT or test.flags & HAS_EFFECT):
+            return node
+        test = in_each_lane(test)
+        return a if test is TRUE or a is b else b if test is FALSE else node
+    if node.tag == BUFFER_LOAD and is_all_true((<BufferLoad>node).predicate):
+        return load((<BufferLoad>node).buffer, (<BufferLoad>node).indices)
+    if node.tag == LET and not uses(node.body, node.var) and not node.flags & HAS_EFFECT:
+        return node.body
+    if node.tag != CALL or not (<Call>node).args:
+        return node
+    op, a = (<Call>node).op, (<Call>node).args[0]
+    if op is LIKELY and a.tag == INT_IMM:
+        return a
+    if op is CHECKED and is_all_true((<Call>node).args[1]):
+        return a
+    if op is AS_DATA and (a.tag != MUL or not a.dtype.is_float):
+        if not exact or a.tag == BUFFER_LOAD or is_call(a, AS_DATA) or a.tag <= FLOAT_IMM and (
+            a.tag != VAR
+        ):
+            return a
+    return node
+
+
+def simplify(expr, Prover prover=None, bint exact=True):
+    """The expression, as an index or else as data, given what the prover knows."""
+    return Simplifier(prover).simplify(<Expr>resolve_lets(as_expr(expr)), exact)
 
 
 def simplify_function(PrimFunc func not None):
