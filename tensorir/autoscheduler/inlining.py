@@ -1,7 +1,9 @@
 """Which stages are not stored at all."""
 
+from collections.abc import Callable
+
 from tensorir._core.ir.nodes import BufferLoad, BufferStore, Var
-from tensorir._core.ir.traverse import post_order, variables
+from tensorir._core.ir.traverse import variables
 from tensorir.autoscheduler.contraction import as_contraction
 from tensorir.autoscheduler.stages import Pipeline, Stage
 
@@ -20,15 +22,33 @@ def inline_permutations(pipeline: Pipeline) -> None:
 
 
 def inline_stages(pipeline: Pipeline) -> None:
+    # A chain is merged pair by pair: one by one, its growing end would be copied each time.
+    while _inline_each(pipeline, _is_read_once, in_pairs=True):
+        pass
+    _inline_each(pipeline, _pays, in_pairs=False)
+
+
+def _inline_each(
+    pipeline: Pipeline, wanted: Callable[[Stage, list[Stage]], bool], in_pairs: bool
+) -> bool:
     """Consumers first, so that each stage knows how often it would be computed."""
+    grown: set[str] = set()
     for name in [stage.name for stage in reversed(pipeline.stages())]:
         stage = pipeline.stage(name)
-        if stage.block.init is None and name not in pipeline.packs:
-            consumers = pipeline.consumers(stage)
-            if consumers is None or _is_full(consumers):
-                continue
-            if pipeline.choices.whether(f"{name}.inlined", _pays(stage, consumers)):
-                pipeline.attempt(pipeline.sch.compute_inline, name)
+        consumers = None if stage.block.init is not None else pipeline.consumers(stage)
+        if consumers is None or name in pipeline.packs:
+            continue
+        if in_pairs and any(consumer.name in grown for consumer in consumers):
+            continue
+        if any(stage.nodes + consumer.nodes > _MAX_NODES for consumer in consumers):
+            continue
+        is_wanted = wanted(stage, consumers)
+        if in_pairs and not is_wanted:
+            continue
+        if pipeline.choices.whether(f"{name}.inlined", is_wanted):
+            if pipeline.attempt(pipeline.sch.compute_inline, name):
+                grown.update(consumer.name for consumer in consumers)
+    return bool(grown)
 
 
 def _only_permutes(stage: Stage) -> bool:
@@ -40,17 +60,21 @@ def _only_permutes(stage: Stage) -> bool:
     )
 
 
-def _is_full(consumers: list[Stage]) -> bool:
-    return any(len(post_order(consumer.block.body)) > _MAX_NODES for consumer in consumers)
-
-
-def _pays(stage: Stage, consumers: list[Stage]) -> bool:
-    repeats = sum(
+def _repeats(stage: Stage, consumers: list[Stage]) -> float:
+    return sum(
         _times_read(stage, consumer, load)
         for consumer in consumers
         for load in consumer.loads
         if load.buffer in stage.outputs
     )
+
+
+def _is_read_once(stage: Stage, consumers: list[Stage]) -> bool:
+    return _repeats(stage, consumers) <= 1
+
+
+def _pays(stage: Stage, consumers: list[Stage]) -> bool:
+    repeats = _repeats(stage, consumers)
     cost = stage.operations + max(len(stage.loads) - 1, 0)
     if any(stage.step(load, var) is None for load in stage.loads for var in stage.spatial):
         cost += _GATHER

@@ -23,7 +23,7 @@ from tensorir._core.ir.nodes import (
     IterVar,
     Var,
 )
-from tensorir._core.ir.traverse import find, uses
+from tensorir._core.ir.traverse import find, post_order, uses
 from tensorir._core.passes.strip import natural_lanes
 from tensorir._core.schedule.domain import plain_definition
 from tensorir.autoscheduler.choices import Choices
@@ -95,6 +95,10 @@ class Stage:
     @cached_property
     def points(self) -> int:
         return self.size(self.extents)
+
+    @cached_property
+    def nodes(self) -> int:
+        return len(post_order(self.block.body))
 
     @cached_property
     def lanes(self) -> int:
