@@ -141,7 +141,7 @@ def test_update():
     assert analyzer.simplify(x % 2).value == 1
     assert analyzer.can_prove(y - n < 4)
     analyzer.update(x, arith.ConstIntBound(20, arith.ConstIntBound.POS_INF), override=True)
-    assert analyzer.const_int_bound(x) == arith.ConstIntBound(20, 2**31 - 1)
+    assert analyzer.const_int_bound(x) == arith.ConstIntBound(21, 2**31 - 3)  # still 1 mod 4
 
 
 def test_bounds_past_int64_are_infinite():
