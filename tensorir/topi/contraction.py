@@ -65,16 +65,15 @@ def contract(
                 extents[label] = checks.same(known, extent, "the extents of contracted axes")
     summed = [label for label in extents if label not in output]
     axes, reduced = reduction_over(extents[label] for label in summed)
-    wide = accumulator_type(dtype)
+    # As stages of their own, operands are converted once and not at each use.
+    factors = [(converted(tensor, accumulator_type(dtype)), labels) for tensor, labels in factors]
 
     def element(*i: Expr) -> Expr:
         index = dict(zip([*output, *summed], [*i, *reduced], strict=True))
 
         def read(tensor: Tensor, labels: Sequence[Hashable]) -> Expr:
             pairs = zip(labels, tensor.shape, strict=True)
-            return tensor(
-                *[0 if stretches(size) else index[label] for label, size in pairs]
-            ).astype(wide)
+            return tensor(*[0 if stretches(size) else index[label] for label, size in pairs])
 
         term = functools.reduce(operator.mul, [read(*factor) for factor in factors])
         return te.sum(term, axis=axes) if axes else term

@@ -7,6 +7,7 @@ from tensorir._core.analysis.access cimport (
     Access, Frame, accesses, conjunction, conjuncts, frames_between, variables_of,
 )
 from tensorir._core.analysis.reduction cimport Update, as_update
+from tensorir._core.arith.linear cimport Linear
 from tensorir._core.arith.prover cimport Prover
 from tensorir._core.ir.build cimport *
 from tensorir._core.ir.dtype cimport INT64, DataType
@@ -36,6 +37,20 @@ cpdef int natural_lanes(Node body, int vector_bits) except -1:
     if bits == 16 and any([write.value.dtype.is_float for write in find(body, BufferStore)]):
         bits = 32  # 16-bit floats are computed in float32
     return max(vector_bits // bits, 2)
+
+
+cdef bint is_dense(For whole) except -1:
+    """Whether the body is light, and each access either stands still or moves by one element."""
+    cdef Prover prover = Prover()
+    cdef Linear place, own = prover.linear(whole.loop_var)
+    for access in find(whole.body, BufferLoad) + find(whole.body, BufferStore):
+        moving = [index for index in access.indices if uses(index, whole.loop_var)]
+        if moving and (len(moving) > 1 or moving[0] is not access.indices[-1] or moving[0].is_data):
+            return False
+        place = prover.linear(moving[0]).minus(own) if moving else None
+        if moving and uses(prover.to_expr(place, INT64), whole.loop_var):
+            return False
+    return not whole.flags & HAS_MATH and not contains(whole.body, FOR)
 
 
 cdef For counted(Var var, Expr extent, object kind, Stmt body):
@@ -167,6 +182,9 @@ cdef class StripMiner(Mutator):
         ):
             lanes *= 2  # two chains of dependent instructions side by side; registers allow it
         elif whole.extent.tag == INT_IMM:
+            registers = -(-whole.extent.value // lanes)
+            if registers in (2, 4) and "reduction" not in whole.annotations and is_dense(whole):
+                lanes *= registers  # LLVM splits them, and all before it has less to do
             while lanes > 2 and lanes // 2 >= (<IntImm>whole.extent).number:
                 lanes //= 2
         totals = [
