@@ -10,7 +10,7 @@ SANITIZED := build/sanitize/site
 export PATH := $(abspath $(BIN)):$(PATH)
 export PYTHONPATH := $(CURDIR)
 
-.PHONY: build test frameworks demo bench lint fuzz sanitize dist clean
+.PHONY: build test frameworks demo bench peers lint fuzz sanitize dist clean
 .PRECIOUS: $(VENV)/.has-%
 
 build: $(VENV)/.has-build
@@ -27,6 +27,9 @@ demo: build $(VENV)/.has-demo
 
 bench: build $(VENV)/.has-bench
 	$(BIN)/python -m bench $(ARGS)
+
+# More for the benchmarks to compare with.
+peers: $(VENV)/.has-peers
 
 lint: $(VENV)/.has-lint
 	$(BIN)/ruff check .

@@ -23,6 +23,10 @@ def pytest_generate_tests(metafunc):
     metafunc.parametrize("row", rows)
 
 
+def pytest_itemcollected(item):
+    item.extra_keyword_matches.add(item.config.getoption("peer"))  # so that -k can name peers
+
+
 @pytest.fixture
 def peer(request):
     return request.config.getoption("peer")

@@ -9,6 +9,7 @@ import tempfile
 import time
 import timeit
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -82,9 +83,20 @@ def growth_over_calls() -> float:
     return growth_mb(lambda _: kernel(a[:8], a[::2]), 1_000_000)
 
 
+def jit_overhead_us() -> float:
+    layer = tensorir.jit(lambda x, w, b: tensorir.topi.nn.relu(x @ w + b))
+    x = np.ones((4, 4), np.float32)
+    timers = [
+        timeit.Timer(partial(f, x, x, x)) for f in (layer, tensorir.build(layer.trace(x, x, x)))
+    ]
+    rounds = [[timer.timeit(1000) * 1e3 for timer in timers] for _ in range(200)]
+    return statistics.median(through_jit - direct for through_jit, direct in rounds)
+
+
 # What is measured, and the most that it may be.
 ROWS = [
     ("load a saved kernel, ms", load_ms, 5),
+    ("what jit adds to a call, us", jit_overhead_us, 1),
     ("all threads beside a busy process / one thread alone", slowdown_beside_a_busy_process, 2),
     ("an idle pool's use of a CPU, %", idle_cpu_percent, 0.1),
     ("memory growth over a million calls, MB", growth_over_calls, 1),
