@@ -88,7 +88,7 @@ def bytes_from_malloc() -> int:
         (-1, 1 << 20, IndexError),
         (0, 1 << 20, ZeroDivisionError),
         (1, 1 << 55, MemoryError),
-        (1, 1 << 62, MemoryError),
+        (1, 1 << 61, MemoryError),  # its bytes overflow int64
     ],
 )
 def test_a_failure_in_a_parallel_loop_raises_and_frees_and_leaves_the_kernel_usable(
