@@ -1,33 +1,65 @@
 """A tensor compiler that is sound, fast without tuning, and instant."""
 
 from importlib import import_module
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from tensorir import ir, tir, transform
+from tensorir import arith, ir, tir, transform
 from tensorir._core.errors import InternalError, TensorIRError
 from tensorir._core.version import __version__ as __version__
 from tensorir.ir import IRModule
 
-__all__ = ["IRModule", "InternalError", "TensorIRError", "ir", "tir", "transform"]
+if TYPE_CHECKING:
+    from tensorir import script, te, topi
+    from tensorir.autoscheduler import autoschedule
+    from tensorir.driver.build import build
+    from tensorir.driver.jit import jit
+    from tensorir.driver.kernel import Kernel, load
+    from tensorir.driver.lower import lower
+    from tensorir.driver.tune import tune
+    from tensorir.interpreter import interpret
 
-_DRIVER_MODULES = {
-    "build": "build",
-    "jit": "jit",
-    "lower": "lower",
-    "tune": "tune",
-    "Kernel": "kernel",
-    "load": "kernel",
+__all__ = [
+    "IRModule",
+    "InternalError",
+    "Kernel",
+    "TensorIRError",
+    "arith",
+    "autoschedule",
+    "build",
+    "interpret",
+    "ir",
+    "jit",
+    "load",
+    "lower",
+    "script",
+    "te",
+    "tir",
+    "topi",
+    "transform",
+    "tune",
+]
+
+# The modules that hold the names which are imported on first use, to keep `import` quick.
+_HOMES = {
+    "Kernel": "driver.kernel",
+    "autoschedule": "autoscheduler",
+    "build": "driver.build",
+    "interpret": "interpreter",
+    "jit": "driver.jit",
+    "load": "driver.kernel",
+    "lower": "driver.lower",
+    "tune": "driver.tune",
 }
 
 
 def __getattr__(name: str) -> Any:
-    """The driver, the interpreter and the operators are imported on first use."""
-    if name in ("arith", "script", "te", "topi"):
-        return import_module(f"tensorir.{name}")
-    if name == "interpret":
-        return import_module("tensorir.interpreter").interpret
-    if name == "autoschedule":
-        return import_module("tensorir.autoscheduler").autoschedule
-    if name not in _DRIVER_MODULES:
+    if name not in __all__:
         raise AttributeError(f"module 'tensorir' has no attribute {name!r}")
-    return getattr(import_module(f"tensorir.driver.{_DRIVER_MODULES[name]}"), name)
+    if name not in _HOMES:
+        return import_module(f"tensorir.{name}")
+    globals()[name] = getattr(import_module(f"tensorir.{_HOMES[name]}"), name)
+    return globals()[name]
+
+
+def __dir__() -> list[str]:
+    return __all__

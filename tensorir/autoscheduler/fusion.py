@@ -108,9 +108,9 @@ def _is_worth_joining(pipeline: Pipeline, group: Group, member: Member, shared: 
         return False
     narrows = len(shared) < len(group.shared)
     is_first = not stage.reducing and not any(pipeline.is_temporary(x.buffer) for x in stage.loads)
-    if narrows and is_first and stage.cycles * 16 < group.cycles:
-        if stage.points * stage.outputs[0].dtype.itemsize <= target.l1_bytes:
-            return False  # a small table is best made once
+    is_small = stage.points * stage.outputs[0].dtype.itemsize <= target.l1_bytes
+    if narrows and is_first and is_small and stage.cycles * 16 < group.cycles:
+        return False  # a small table is best made once
     tiles = {var: float(group.root.extent(var)) for var in shared}
     for other in [*group.members.values(), member]:
         contraction = as_contraction(other.stage)

@@ -45,9 +45,9 @@ def _inline_each(
         is_wanted = wanted(stage, consumers)
         if in_pairs and not is_wanted:
             continue
-        if pipeline.choices.whether(f"{name}.inlined", is_wanted):
-            if pipeline.attempt(pipeline.sch.compute_inline, name):
-                grown.update(consumer.name for consumer in consumers)
+        is_chosen = pipeline.choices.whether(f"{name}.inlined", is_wanted)
+        if is_chosen and pipeline.attempt(pipeline.sch.compute_inline, name):
+            grown.update(consumer.name for consumer in consumers)
     return bool(grown)
 
 

@@ -3,7 +3,7 @@
 import math
 
 from tensorir._core.ir.nodes import Var
-from tensorir.autoscheduler.stages import Axis, Pipeline, Stage, is_step, load_cost
+from tensorir.autoscheduler.stages import Access, Axis, Pipeline, Stage, is_step, load_cost
 
 _COMBINING_LANES = 12  # instructions, to make one result of a vector of sums
 _UNROLLED_WINDOW = 25
@@ -17,7 +17,7 @@ def collapsed(pipeline: Pipeline, stage: Stage, axes: list[Axis]) -> list[Axis]:
     for outer in reversed(axes[:-1]):
         inner = result[0]
         top = inner.var if inner.outermost is None else inner.outermost
-        accesses = [*stage.stores, *stage.loads]
+        accesses: list[Access] = [*stage.stores, *stage.loads]
         if (
             all(stage.runs_on(access, outer.var, top) for access in accesses)
             and inner.is_whole
@@ -130,7 +130,7 @@ def column_width(stage: Stage) -> int:
     """How many results are reduced side by side."""
     if _is_window(stage):
         return 2 * stage.lanes
-    row_bytes = stage.extent(stage.vector_axis) * stage.outputs[0].dtype.itemsize
+    row_bytes = stage.size(stage.spatial[-1:]) * stage.outputs[0].dtype.itemsize
     if row_bytes * stage.size(stage.reducing) > stage.target.l2_bytes and row_bytes > 1024:
         # Long runs of each row keep the prefetcher going, and the sums stay in the L1 cache.
         return _STREAMED_BYTES // stage.outputs[0].dtype.itemsize

@@ -72,8 +72,8 @@ class Stage:
     def __init__(self, block: Block, target: Target) -> None:
         self.name = block.name_hint
         self.block = block
-        self.extents = {axis.var: axis.dom.extent for axis in block.iter_vars}
-        moving = [axis for axis in block.iter_vars if estimate(axis.dom.extent) > 1]
+        self.extents = {axis.var: axis.dom.extent for axis in block.iter_vars if axis.dom}
+        moving = [axis for axis in block.iter_vars if self.extent(axis.var) > 1]
         self.spatial = [axis.var for axis in moving if axis.iter_type == IterVar.DataPar]
         self.reducing = [axis.var for axis in moving if axis.iter_type == IterVar.CommReduce]
         self.stores = find(block.body, BufferStore)
@@ -150,7 +150,7 @@ class Stage:
     def vector_axis(self) -> Var | None:
         """The spatial axis along which the output is contiguous."""
         dense = [var for var in self.spatial if is_step(self.step(self.stores[0], var), 1)]
-        return (dense or self.spatial or [None])[-1]
+        return (dense or self.spatial)[-1] if self.spatial else None
 
 
 class Pipeline:

@@ -138,18 +138,18 @@ def _limits(pipeline: Pipeline, group: Group) -> dict[Var, Limits]:
             along.ask(stage.lanes, _VECTORS_IN_A_RUN * stage.lanes, rank=1)
         for var in group.shared if not has_contraction else ():
             limits[var].ask(1, _HALO_SHARE * member.halo.get(var, 0), rank=0)
-    along = group.root.vector_axis
-    if (
-        along is not None
-        and along in limits
-        and not group.root.is_static(along)
-        and not has_contraction
-    ):
-        # Finding a tile takes a division, which many rows must share in case they are short.
-        limits[along].ask(1, _SYMBOLIC_RUN if not group.root.reducing else 1, rank=1)
-        for var in [var for var in group.shared if var is not along][-1:]:
-            limits[var].ask(1, _SYMBOLIC_ROWS, rank=0, most=4 * _SYMBOLIC_ROWS)
+    if not has_contraction:
+        _limit_symbolic_rows(group.root, limits)
     return limits
+
+
+def _limit_symbolic_rows(root: Stage, limits: dict[Var, Limits]) -> None:
+    """Finding a tile takes a division, which many rows must share in case they are short."""
+    along = root.vector_axis
+    if along is not None and along in limits and not root.is_static(along):
+        limits[along].ask(1, 1 if root.reducing else _SYMBOLIC_RUN, rank=1)
+        for var in [var for var in limits if var is not along][-1:]:
+            limits[var].ask(1, _SYMBOLIC_ROWS, rank=0, most=4 * _SYMBOLIC_ROWS)
 
 
 def _footprint(pipeline: Pipeline, group: Group, sizes: dict[Var, int]) -> float:

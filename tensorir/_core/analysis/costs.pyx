@@ -10,9 +10,9 @@ def operation_count(Node root):
     cdef Node node
     cdef int count = 0
     for node in post_order(root):
-        if not is_expr(node) or node.depth == 1 or node.tag == BUFFER_LOAD or is_call(node, AS_DATA):
+        if not is_expr(node) or node.depth == 1 or node.tag == BUFFER_LOAD:
             continue
-        if not node.flags & IS_DATA and not (<Expr>node).dtype.is_float:
+        if is_call(node, AS_DATA) or not (node.flags & IS_DATA or (<Expr>node).dtype.is_float):
             continue
         if node.tag == CALL and type(node.op) is Op and (<Op>node.op).flags & HAS_MATH:
             count += 14

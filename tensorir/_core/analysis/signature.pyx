@@ -20,3 +20,8 @@ cpdef list shape_variables(PrimFunc func):
                 seen.add(size)
                 found.append(size)
     return found
+
+
+cpdef set call_variables(PrimFunc func):
+    """All the variables whose values a call fixes."""
+    return {*func.params, *shape_variables(func)}

@@ -23,7 +23,7 @@ cdef class Strides:
                 self.prover.bind(axis.var, axis.dom.min, axis.dom.extent)
 
     def steps(self, Buffer buffer, tuple indices, variables):
-        """For each variable the step in elements: an int, an expression, or None if it is uneven."""
+        """Each variable's step in elements: an int, an expression, or None if it is uneven."""
         cdef Linear step, rest, offset = self.prover.linear(cast(INT64, 0))
         cdef dict steps = {var: None for var in variables}
         try:

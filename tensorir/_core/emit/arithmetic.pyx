@@ -49,7 +49,9 @@ cdef Value emit_binary(Writer writer, Binary node, Value a, Value b):
     if is_comparison(node):
         return writer.compare(opcode_for(node.tag, dtype), a, b)
     if DIV <= node.tag <= FLOOR_MOD and dtype.is_integer:
-        return divide(writer, node, a, b)
+        a = divide(writer, node, a, b)
+        # This hides an index from LLVM's analysis of loops, which is slow on chains of divisions.
+        return writer.pure(a.type, f"freeze {a.typed()}", (a,)) if a.type == "i64" else a
     if (node.tag == MIN or node.tag == MAX) and dtype.is_integer:
         return writer.intrinsic(opcode_for(node.tag, dtype), a.type, (a, b))
     if (node.tag == MIN or node.tag == MAX) and dtype.is_float:

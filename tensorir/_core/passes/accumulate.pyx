@@ -4,17 +4,24 @@ They are copied to a small local tile before the loop and back after it. Once th
 unrolled and vectorised, its indices are constants, and LLVM's SROA makes registers of it.
 """
 
-from tensorir._core.analysis.access cimport Access, Frame, accesses, frames_between, variables_of
+from tensorir._core.analysis.access cimport (
+    Access, Frame, accesses, conjunction, conjuncts, frames_between, variables_of,
+)
 from tensorir._core.analysis.dependence cimport inside, owning_loops
 from tensorir._core.arith.prover cimport Prover
 from tensorir._core.arith.scoped cimport holds_throughout
 from tensorir._core.ir.build cimport *
 from tensorir._core.ir.nodes cimport *
-from tensorir._core.ir.traverse cimport Mutator, find, renew_definitions, uses_any
+from tensorir._core.ir.operators cimport const, fold
+from tensorir._core.ir.ops cimport CHECKED, IF_THEN_ELSE_OP
+from tensorir._core.ir.traverse cimport Mutator, find, renew_definitions, substitute, uses_any
 from tensorir._core.passes.blocks cimport allocation
+from tensorir._core.passes.guards cimport stop_of
 
+from tensorir._core.analysis.signature import call_variables
 from tensorir._core.ir.buffers import decl_buffer
 from tensorir._core.ir.equality import structural_equal
+from tensorir._core.ir.operators import if_then_else
 
 cdef enum:
     MAX_TILE_BYTES = 4096  # twice the largest register file
@@ -26,19 +33,77 @@ cdef inline bint is_tile_loop(Frame frame) noexcept:
     )
 
 
+cdef class Edges:
+    """The guards that cut a tile at a place known only at run time.
+
+    Testing them at each step would be slow. So the whole tile is updated, from a clamped row or
+    from zeros where the edge is passed, and those elements are never copied back.
+    """
+
+    cdef dict guards  # each with the tile's variables in it
+    cdef dict clamps
+    cdef list masks
+
+    def __cinit__(self):
+        self.guards, self.clamps, self.masks = {}, {}, []
+
+    cdef Expr entry(self):
+        return conjunction([
+            substitute(guard, {var: int_imm(var.dtype, 0) for var in axes})
+            for guard, axes in self.guards.items()
+        ])
+
+    cdef Expr read(self, Expr value):
+        needed = [guard for guard in self.masks if uses_any(value, self.guards[guard])]
+        clamped = substitute(value, self.clamps)
+        return if_then_else(conjunction(needed), clamped, const(0, value.dtype))
+
+
+cdef Edges edges_of(Prover prover, Tile tile, set sizes):
+    cdef Edges edges = Edges(), none = Edges()
+    cdef Node nest = tile.frames[0].loop
+    cdef Expr value = tile.write.stmt.value
+    reads = find(value, BufferLoad)
+    if len(find(nest, BufferStore)) > 1 or contains(nest, SEQ_STMT) or contains(nest, ALLOCATE):
+        return none
+    if any([index.is_data for read in reads for index in read.indices]) or (
+        any([node.op is CHECKED or node.op is IF_THEN_ELSE_OP for node in find(value, Call)])
+        or (value.flags & MAY_FAIL and not value.dtype.is_float) or contains(nest, ASSERT_STMT)
+    ):
+        return none
+    loops = [frame.loop for frame in tile.frames if frame.loop is not None]
+    lanes = {each.loop_var for each in loops if each.kind is VECTORIZED}
+    for frame in tile.frames:
+        for guard in () if frame.loop is not None else conjuncts(frame.condition):
+            axes = [var for var in tile.indices if uses_any(guard, (var,))]
+            stops = [stop_of(prover, guard, var) for var in axes]
+            if not axes:
+                continue
+            if any([stop is None for stop in stops]) or (len(axes) > 1 and lanes.isdisjoint(axes)):
+                return none
+            edges.guards[guard] = axes
+            if lanes.isdisjoint(axes):
+                edges.clamps[axes[0]] = fold(MIN, edges.clamps.get(axes[0], axes[0]), stops[0] - 1)
+            else:
+                edges.masks.append(guard)
+    return edges if any([uses_any(guard, sizes) for guard in edges.guards]) else none
+
+
 cdef class Tile:
     cdef Access write
     cdef list frames  # from the loop that repeats the update, down to the update
     cdef Buffer buffer
     cdef tuple indices
+    cdef Edges edges
     cdef Expr initial  # what every element starts as, or None to load them
 
-    cdef Stmt copy(self, Stmt body):
+    cdef Stmt copy(self, Stmt body, object dropped=()):
+        """Runs `body` once for each element of the tile that the update reaches."""
         cdef Frame frame
         for frame in reversed(self.frames):
             if frame.loop is None:
-                body = branch(frame.condition, body)
-            elif is_tile_loop(frame) and frame.var in set(self.indices):
+                body = guarded(frame.condition, dropped, body)
+            elif frame.var in set(self.indices):
                 body = with_body(frame.loop, body)
             else:
                 body = branch(frame.loop.extent > 0, body)
@@ -56,12 +121,36 @@ cdef class Tile:
             self.initial = writes[0].value
         return self.initial is not None
 
+    cdef Stmt update(self, Expr value):
+        total = load(self.write.buffer, self.write.indices)
+        swap = LoadSwap({total: load(self.buffer, self.indices)})
+        return store(self.buffer, swap(value), self.indices)
+
     cdef Stmt around(self, Stmt loop):
         cdef Access write = self.write
-        first = load(write.buffer, write.indices) if self.initial is None else self.initial
-        fill = self.copy(store(self.buffer, first, self.indices))
+        cdef Expr first = self.initial
+        if first is None:
+            first = self.edges.read(load(write.buffer, write.indices))
+        if self.edges.guards:
+            loop = self.past_the_edges()
+        fill = self.copy(store(self.buffer, first, self.indices), self.edges.guards)
         drain = self.copy(store(write.buffer, load(self.buffer, self.indices), write.indices))
-        return allocation(self.buffer, sequence((fill, loop, drain)))
+        return branch(self.edges.entry(), allocation(self.buffer, sequence((fill, loop, drain))))
+
+    cdef Stmt past_the_edges(self):
+        cdef Expr value = self.update(self.write.stmt.value).value
+        reads = [read for read in find(value, BufferLoad) if read.buffer is not self.buffer]
+        swap = LoadSwap({read: self.edges.read(read) for read in reads})
+        cdef Stmt body = store(self.buffer, swap(value), self.indices)
+        for frame in reversed(self.frames):
+            body = with_body(frame.loop, body) if frame.loop is not None else (
+                guarded(frame.condition, self.edges.guards, body)
+            )
+        return body
+
+
+cdef Stmt guarded(Expr condition, object dropped, Stmt body):
+    return branch(conjunction([part for part in conjuncts(condition) if part not in dropped]), body)
 
 
 cdef Tile tile_for(Prover prover, Access write, list found):
@@ -151,8 +240,7 @@ cdef class Promoter(Mutator):
     cdef Stmt stmt(self, Stmt node):
         cdef Tile tile = self.by_store.get(node)
         if tile is not None:
-            swap = LoadSwap(load(node.buffer, node.indices), load(tile.buffer, tile.indices))
-            return store(tile.buffer, swap(node.value), tile.indices)
+            return tile.update(node.value)
         if node.tag == SEQ_STMT:
             return sequence([self.visit(part) for part in self.without_inits((<SeqStmt>node).seq)])
         cdef Stmt result = <Stmt>self.children(node)
@@ -172,8 +260,8 @@ cdef class Promoter(Mutator):
 
 
 cdef class LoadSwap(Mutator):
-    def __init__(self, Expr old, Expr new):
-        self.memo[old] = new
+    def __init__(self, dict replacements):
+        self.memo = replacements
 
 
 def promote_accumulators(PrimFunc func not None):
@@ -192,6 +280,7 @@ def promote_accumulators(PrimFunc func not None):
             if write.is_write and [access.stmt for access in found].count(write.stmt) == 2:
                 tile = tile_for(prover, write, found)
                 if tile is not None:
+                    tile.edges = edges_of(prover, tile, call_variables(func))
                     promoter.by_store[write.stmt] = tile
                     promoter.by_loop.setdefault(tile.frames[0].var, []).append(tile)
     return promoter.visit(func) if promoter.by_store else func

@@ -21,7 +21,7 @@ from tensorir._core.passes.bounds cimport *
 
 from operator import is_not
 
-from tensorir._core.analysis.signature import shape_variables
+from tensorir._core.analysis.signature import call_variables
 from tensorir._core.errors import OutOfBoundsError
 
 
@@ -331,7 +331,7 @@ def insert_checks(PrimFunc func not None):
     """Expects `lower_views` and `mask_lanes` to have run."""
     cdef Checker checker = Checker()
     checker.func, checker.loops, checker.blocks, checker.preconditions = func, [], [], {}
-    checker.arguments = {*func.params, *shape_variables(func)}
+    checker.arguments = call_variables(func)
     checker.capacities = {buffer.data: buffer for buffer in func.buffer_map.values()}
     for buffer in checker.capacities.values():
         constant_bytes(buffer.name, buffer.dtype, buffer.shape)

@@ -19,9 +19,8 @@ cpdef Expr stop_of(Prover prover, Expr condition, Var var):
         return None
     cdef Linear margin, rest
     try:
-        margin = prover.margin(
-            condition.tag, prover.linear((<Binary>condition).a), prover.linear((<Binary>condition).b)
-        )
+        a, b = prover.linear((<Binary>condition).a), prover.linear((<Binary>condition).b)
+        margin = prover.margin(condition.tag, a, b)
         step = -margin.scale_of(prover.atom(var, VAR))
         if step <= 0:
             return None

@@ -17,10 +17,14 @@ from tensorir._core.ir.ops cimport IF_THEN_ELSE_OP
 from tensorir._core.ir.traverse cimport Visitor, renew_definitions, uses, uses_any
 from tensorir._core.passes.guards cimport cannot_fail, stop_of
 
+from tensorir._core.analysis.signature import call_variables
+
 cdef enum:
     MAX_NESTED_COPIES = 2  # each doubles the code
 
-cdef unsigned long long GUARD_KINDS = 1ULL << IF_THEN_ELSE | 1ULL << CALL | 1ULL << MIN | 1ULL << MAX
+cdef unsigned long long GUARD_KINDS = (
+    1ULL << IF_THEN_ELSE | 1ULL << CALL | 1ULL << MIN | 1ULL << MAX
+)
 
 
 cdef class SteadyFinder(Visitor):
@@ -30,6 +34,7 @@ cdef class SteadyFinder(Visitor):
     cdef Var var
     cdef set tile, inner  # the variables of the tile loops inside, and all others defined inside
     cdef dict found
+    cdef bint has_inner_edge  # whether a loop further in has guards of its own to lose
 
     cdef int enter(self, Node node) except -1:
         if not node.kinds & GUARD_KINDS or not node.var_bits & self.var.var_bits:
@@ -57,17 +62,17 @@ cdef class SteadyFinder(Visitor):
             return 0
         if not cannot_fail(self.prover, condition):
             return 0
-        if not uses(condition, self.var) or uses_any(condition, self.inner):
-            return 0
         if not uses_any(condition, self.tile):
             return 0
+        if uses_any(condition, self.inner):
+            self.has_inner_edge = True
+            return 0
         cdef Prover prover = self.prover
-        cdef Linear worst
+        cdef Linear worst, a = prover.linear(condition.a), b = prover.linear(condition.b)
         try:
-            worst = prover.margin(condition.tag, prover.linear(condition.a), prover.linear(condition.b))
-            worst = extreme(prover, worst, self.tile, False)
+            worst = extreme(prover, prover.margin(condition.tag, a, b), self.tile, False)
             if worst is not None and prover.bound_of(worst).high >= 0:
-                self.found[binary(LESS_EQUAL, int_imm(INT64, 0), prover.to_expr(worst, INT64))] = None
+                self.found[prover.to_expr(worst, INT64) >= 0] = None
         except Overflow:
             pass
         return 0
@@ -77,6 +82,7 @@ cdef class Partitioner(Simplifier):
     """Simplifies as it goes, which is what takes the guards out of the steady copy."""
 
     cdef int copies
+    cdef set sizes
 
     cdef bint skips(self, Node node) noexcept:
         cdef bint has_tiles = node.flags & (HAS_VECTORIZED | HAS_UNROLLED)
@@ -94,7 +100,12 @@ cdef class Partitioner(Simplifier):
             if not self.prover.proves(condition, True) and not self.prover.proves(condition, False)
         ]
         self.close_scope(scope)
-        return conditions
+        own = [condition for condition in conditions if uses(condition, node.loop_var)]
+        # A symbolic edge has no simpler form, so a copy for each pair of edges would gain little.
+        # The inner loop makes the one steady copy, for both.
+        if finder.has_inner_edge and any([uses_any(condition, self.sizes) for condition in own]):
+            return []
+        return conditions if own else []
 
     cdef Stmt loop(self, For node):
         if node.kind not in (SERIAL, PARALLEL) or not node.flags & (HAS_VECTORIZED | HAS_UNROLLED):
@@ -127,4 +138,6 @@ cdef class Partitioner(Simplifier):
 
 
 def partition_loops(PrimFunc func not None):
-    return Partitioner().apply(func)
+    cdef Partitioner partitioner = Partitioner()
+    partitioner.sizes = call_variables(func)
+    return partitioner.apply(func)

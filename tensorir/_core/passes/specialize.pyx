@@ -6,7 +6,7 @@ from tensorir._core.ir.traverse cimport Mutator
 
 from collections.abc import Mapping
 
-from tensorir._core.analysis.signature import shape_variables
+from tensorir._core.analysis.signature import call_variables
 from tensorir._core.errors import IRTypeError, IRValueError
 from tensorir._core.ir.buffers import strides_of
 
@@ -94,7 +94,7 @@ def specialize(PrimFunc func not None, param_map):
     cdef Specializer specializer = Specializer.__new__(Specializer)
     specializer.values = {}
     cdef dict buffers = func.buffer_map
-    cdef set scalars = {*func.params, *shape_variables(func)} - buffers.keys()
+    cdef set scalars = call_variables(func) - buffers.keys()
     buffers.update({buffer: buffer for buffer in buffers.values()})
     cdef list sizes = []
     for key, value in param_map.items():

@@ -18,6 +18,7 @@ from tensorir._core.ir.traverse cimport (
 from tensorir._core.passes.blocks cimport allocation
 from tensorir._core.passes.guards cimport stop_of
 
+from tensorir._core.analysis.signature import call_variables
 from tensorir._core.ir.buffers import decl_buffer
 
 cdef enum:
@@ -39,8 +40,16 @@ cpdef int natural_lanes(Node body, int vector_bits) except -1:
     return max(vector_bits // bits, 2)
 
 
-cdef bint is_dense(For whole) except -1:
-    """Whether the body is light, and each access either stands still or moves by one element."""
+cdef bint is_dense(For whole, set sizes) except -1:
+    """Whether the body is light, and each access either stands still or moves by one element.
+
+    It must have no edge at a known place, where whole registers could be left out.
+    """
+    for guard in find(whole.body, IfThenElse):
+        if guard.else_case is not None or not all([
+            uses_any(condition, sizes) for condition in conjuncts(guard.condition)
+        ]):
+            return False
     cdef Prover prover = Prover()
     cdef Linear place, own = prover.linear(whole.loop_var)
     for access in find(whole.body, BufferLoad) + find(whole.body, BufferStore):
@@ -50,7 +59,7 @@ cdef bint is_dense(For whole) except -1:
         place = prover.linear(moving[0]).minus(own) if moving else None
         if moving and uses(prover.to_expr(place, INT64), whole.loop_var):
             return False
-    return not whole.flags & HAS_MATH and not contains(whole.body, FOR)
+    return not (whole.flags & HAS_MATH or contains(whole.body, FOR) or whole.annotations)
 
 
 cdef For counted(Var var, Expr extent, object kind, Stmt body):
@@ -164,6 +173,7 @@ cdef Stmt reduction_steps(For whole, list writes, int lanes):
 
 cdef class StripMiner(Mutator):
     cdef int vector_bits
+    cdef set sizes
 
     cdef bint skips(self, Node node) noexcept:
         return not node.flags & HAS_VECTORIZED
@@ -183,7 +193,9 @@ cdef class StripMiner(Mutator):
             lanes *= 2  # two chains of dependent instructions side by side; registers allow it
         elif whole.extent.tag == INT_IMM:
             registers = -(-whole.extent.value // lanes)
-            if registers in (2, 4) and "reduction" not in whole.annotations and is_dense(whole):
+            if registers in (2, 4) and registers * lanes == whole.extent.value and (
+                is_dense(whole, self.sizes)
+            ):
                 lanes *= registers  # LLVM splits them, and all before it has less to do
             while lanes > 2 and lanes // 2 >= (<IntImm>whole.extent).number:
                 lanes //= 2
@@ -208,5 +220,5 @@ cdef class StripMiner(Mutator):
 
 def strip_mine(PrimFunc func not None, int vector_bits):
     cdef StripMiner miner = StripMiner.__new__(StripMiner)
-    miner.vector_bits = vector_bits
+    miner.vector_bits, miner.sizes = vector_bits, call_variables(func)
     return miner.visit(func)

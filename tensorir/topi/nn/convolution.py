@@ -73,15 +73,16 @@ def _convolve(
     checks.same(shape[layout.channel], depth * groups, "the input's channels and the kernel's")
     per_group = _share(filters, groups, checks)
     places = [window.places(checks) for window in windows]
-    padded = padded_for(data, layout.spatial, windows, 0)
-    axes, (channel, *taps) = reduction_over([depth, *[window.taps for window in windows]], "r")
     wide = accumulator_type(dtype)
+    padded = padded_for(converted(data, wide), layout.spatial, windows, 0)
+    kernel = converted(kernel, wide)
+    axes, (channel, *taps) = reduction_over([depth, *[window.taps for window in windows]], "r")
 
     def element(i: Sequence[Expr], group: Size, filter: Expr) -> Expr:
         spots = map(Window.tap, windows, [i[axis] for axis in layout.spatial], taps)
         pixel = padded(*layout.arrange(i[layout.outer], group * depth + channel, list(spots)))
         weight = kernel(*kernel_layout.arrange(filter, channel, taps))
-        return te.sum(pixel.astype(wide) * weight.astype(wide), axis=axes)
+        return te.sum(pixel * weight, axis=axes)
 
     at = layout.channel
     result = layout.arrange(shape[layout.outer], filters, places)
