@@ -71,6 +71,12 @@ def test_each_dtype_and_shape_is_traced_and_built_once(builds, traces):
     assert len(builds) == len(arrays)
 
 
+def test_the_last_of_many_arguments_counts_too():
+    last = tensorir.jit(lambda *parts: parts[-2] * parts[-1])
+    for x, s in [(X, 2.0), (X, 3.0), (X[:1], 3.0), (X[:1].astype(np.float64), 3.0)]:
+        np.testing.assert_array_equal(last(*[X] * 20, x, s), x * s, strict=True)
+
+
 def test_torch_in_gives_torch_out(traces):
     torch = pytest.importorskip("torch")
     scaled = tensorir.jit(lambda x, y: (x * y, x))

@@ -17,6 +17,7 @@ cnp.import_array()
 
 cdef enum:
     MAX_NESTING = 32
+    MAX_WORDS = 48
 
 cdef type numpy_scalar = numpy.generic
 cdef set torch_types = set()  # those met so far, since asking is slow
@@ -110,11 +111,11 @@ cdef class Dispatcher:
         self.capacity = capacity
 
     def __call__(self, *arguments, **keywords):
-        cdef list marks = [], tensors = []
-        describe(arguments, marks, tensors, 0)
+        cdef Description call = Description.__new__(Description)
+        call.add_items(arguments, 0)
         if keywords:
-            describe(keywords, marks, tensors, 0)
-        cdef tuple key = tuple(marks)
+            call.add(keywords, 0)
+        key = call.key()
         cdef Plan plan = <Plan>self.plans.get(key)
         if plan is None or not plan.guards.hold():
             made = self._plan(arguments, keywords)
@@ -122,10 +123,10 @@ cdef class Dispatcher:
                 return made(*arguments, **keywords)
             plan = made
             self.keep(key, plan)
-        results = plan.kernel(*tensors)
+        results = plan.kernel(*call.tensors)
         return results if plan.arrange is None else plan.arrange(results)
 
-    cdef int keep(self, tuple key, Plan plan) except -1:
+    cdef int keep(self, key, Plan plan) except -1:
         if plan.guards is not None:
             self.plans[key] = plan
         if len(self.plans) > self.capacity:
@@ -146,60 +147,97 @@ cpdef bint is_sequence(value) except -1:
     )
 
 
-cdef int describe(value, list marks, list tensors, int depth) except -1:
-    """Adds all that a trace can learn of `value` to `marks`, led by a mark for what follows."""
-    cdef double number
-    cdef int64_t bits = 0
-    if cnp.PyArray_Check(value):
-        mark_array(<cnp.ndarray>value, marks)
-        tensors.append(value)
+@cython.final
+@cython.no_gc
+@cython.freelist(4)
+cdef class Description:
+    """All that a trace can learn of a call's arguments, and the tensors among them.
+
+    Each value is a word for its kind, which settles what follows, so equal keys mean equal calls.
+    """
+
+    cdef int64_t[MAX_WORDS] words  # quicker to hash and compare than objects are
+    cdef Py_ssize_t count
+    cdef list objects, tensors
+
+    def __cinit__(self):
+        self.objects, self.tensors = [], []
+
+    cdef object key(self):
+        words = (<char*>self.words)[:self.count * sizeof(int64_t)]
+        return (words, *self.objects) if self.objects else words
+
+    cdef inline int add_word(self, int64_t word) except -1:
+        if self.count == MAX_WORDS:
+            self.objects.append(word)
+        else:
+            self.words[self.count] = word
+            self.count += 1
         return 0
-    if depth > MAX_NESTING:
-        raise LimitError(f"an argument is nested over {MAX_NESTING} deep, or contains itself")
-    kind = type(value)
-    marks.append(kind)  # 1, 1.0 and True are equal, and trace differently
-    if kind is int or kind is str or kind is bool or value is None:
-        marks.append(value)
-    elif kind is float:  # by its bits, for the sake of -0.0 and NaN
-        number = value
-        memcpy(&bits, &number, sizeof(bits))
-        marks.append(bits)
-    elif kind in torch_types:
-        marks.append(value.dtype)
-        marks.append(value.shape)
-        tensors.append(value)
-    elif is_sequence(value):
-        marks.append(len(value))
-        for item in value:
-            describe(item, marks, tensors, depth + 1)
-    elif kind is dict:
-        marks.append(len(value))
-        for name, item in (<dict>value).items():
-            if type(name) is not str and type(name) is not int:
-                raise IRTypeError(f"a dict argument has strings or ints as keys, not {name!r}")
-            marks.append(name)
-            describe(item, marks, tensors, depth + 1)
-    elif isinstance(value, numpy_scalar):
-        tensors.append(value)
-    elif is_torch(value):
-        torch_types.add(kind)
-        marks.pop()
-        describe(value, marks, tensors, depth)
-    elif is_tensor(value):
-        try:
-            mark_array(as_array(value, False), marks)
-        except TensorIRError:
-            marks.append(None)  # the plan will raise it again, with the parameter's name
-        tensors.append(value)
-    else:
-        marks.append(<uintptr_t><PyObject*>value)
-    return 0
 
+    cdef inline int add_address(self, value) except -1:
+        """For what lives as long as the plan does."""
+        return self.add_word(<uintptr_t><PyObject*>value)
 
-cdef inline int mark_array(cnp.ndarray array, list marks) except -1:
-    cdef int axis
-    marks.append(array.ndim)
-    marks.append(array.descr)
-    for axis in range(array.ndim):
-        marks.append(array.shape[axis])
-    return 0
+    cdef inline int add_array(self, cnp.ndarray array) except -1:
+        cdef int axis
+        self.add_word(array.ndim)  # which is no type's address
+        self.add_word(cnp.PyArray_TYPE(array))
+        for axis in range(array.ndim):
+            self.add_word(array.shape[axis])
+        return 0
+
+    cdef int add(self, value, int depth) except -1:
+        cdef double number
+        cdef int64_t bits = 0
+        if cnp.PyArray_Check(value):
+            self.tensors.append(value)
+            return self.add_array(<cnp.ndarray>value)
+        if depth > MAX_NESTING:
+            raise LimitError(f"an argument is nested over {MAX_NESTING} deep, or contains itself")
+        kind = type(value)
+        self.add_address(kind)  # 1, 1.0 and True are equal, and trace differently
+        if kind is tuple or kind is list:
+            self.add_items(value, depth)
+        elif kind is int or kind is str:
+            self.objects.append(value)
+        elif kind is float:  # by its bits, for the sake of -0.0 and NaN
+            number = value
+            memcpy(&bits, &number, sizeof(bits))
+            self.add_word(bits)
+        elif kind is bool or value is None:
+            self.add_address(value)
+        elif kind is dict:
+            self.add_word(len(value))
+            for name, item in (<dict>value).items():
+                if type(name) is not str and type(name) is not int:
+                    raise IRTypeError(f"a dict argument has strings or ints as keys, not {name!r}")
+                self.objects.append(name)
+                self.add(item, depth + 1)
+        else:
+            self.objects.append(kind)  # which could be freed
+            self.add_other(value, depth)
+        return 0
+
+    cdef int add_items(self, items, int depth) except -1:
+        self.add_word(len(items))
+        for item in items:
+            self.add(item, depth + 1)
+        return 0
+
+    cdef int add_other(self, value, int depth) except -1:
+        if type(value) in torch_types or is_torch(value):
+            torch_types.add(type(value))
+            self.add_address(value.dtype)
+            self.objects.append(value.shape)
+        elif is_sequence(value):
+            return self.add_items(value, depth)
+        elif not is_tensor(value):
+            return self.add_address(value)
+        elif not isinstance(value, numpy_scalar):
+            try:
+                self.add_array(as_array(value, False))
+            except TensorIRError:
+                self.add_word(-1)  # tracing will raise it again, with the parameter's name
+        self.tensors.append(value)
+        return 0
