@@ -12,7 +12,8 @@ from typing import Any
 from tensorir._core.arith.simplify import simplify_function
 from tensorir._core.errors import IRValueError
 from tensorir._core.ir.module import IRModule
-from tensorir._core.ir.nodes import PrimFunc
+from tensorir._core.ir.nodes import IntImm, IterVar, PrimFunc
+from tensorir._core.ir.traverse import find
 from tensorir._core.passes import summary
 from tensorir._core.passes.blocks import lower_blocks
 from tensorir._core.passes.checks import insert_checks
@@ -73,6 +74,17 @@ _SUBSTITUTABLE = (*_DISTINCT, widen_definitions)
 _BLOCK_FREE = (*_SUBSTITUTABLE, lower_blocks)
 
 
+def _without_empty_reductions(func: PrimFunc) -> PrimFunc:
+    """The init of an empty reduction runs, so what its loops imply does not hold there."""
+    extents = [
+        axis.dom.extent
+        for axis in find(func, IterVar)
+        if axis.iter_type == IterVar.CommReduce and axis.dom is not None
+    ]
+    is_safe = all(isinstance(extent, IntImm) and extent.value > 0 for extent in extents)
+    return func if is_safe else lower_blocks(func)
+
+
 def Apply(ftransform: _Rewrite) -> Pass:
     """Any function from PrimFunc to PrimFunc, as a pass."""
     return PrimFuncPass(PassInfo("Apply"), lambda func, mod, ctx: ftransform(func))
@@ -110,7 +122,7 @@ def FlattenBuffer() -> Pass:
 
 def Simplify() -> Pass:
     """Simplifies expressions and statements with what the loops and branches around them imply."""
-    return _built_in("Simplify", *_SUBSTITUTABLE, simplify_function)
+    return _built_in("Simplify", *_SUBSTITUTABLE, _without_empty_reductions, simplify_function)
 
 
 def IndexDataTypeNormalizer(dtype: str = "int64") -> Pass:
@@ -159,7 +171,7 @@ def HoistIfThenElse() -> Pass:
 
 def RemoveNoOp() -> Pass:
     """Removes the statements that change nothing, and the definitions that nothing uses."""
-    return _built_in("RemoveNoOp", *_DISTINCT, remove_no_ops)
+    return _built_in("RemoveNoOp", *_SUBSTITUTABLE, _without_empty_reductions, remove_no_ops)
 
 
 def CommonSubexprElim() -> Pass:

@@ -7,7 +7,8 @@ import tensorir
 from tensorir import TensorIRError, tir
 from tensorir._core.ir.traverse import find
 from tensorir.script import from_source
-from tests.support.passes import checks_in, ints, run, run_compiled
+from tensorir.tir import transform
+from tests.support.passes import checks_in, ints, rewritten, run, run_compiled
 from tests.support.scripts import function
 
 FIXED = 'A: T.Buffer((6,), "int32"), B: T.Buffer((8,), "int32")'
@@ -63,6 +64,11 @@ def test_a_check_ahead_of_its_loop_does_not_overflow(step):
     run(func, counting(9), counting(1), step)
     with pytest.raises(IndexError):
         run_compiled(func, counting(9), counting(5), step)
+
+
+def test_a_large_operand_that_is_clamped_is_no_overflow():
+    source = f"{SIZES}for i in range(m):\n    B[i] = A[T.min(step, i) * 2**40]"
+    run(function("a: T.handle, b: T.handle, step: T.int64", source), ints(4), ints(0), 2**60)
 
 
 @pytest.mark.parametrize("loop", ["range(4)", "T.unroll(4)", "T.vectorized(4)", "T.parallel(4)"])
@@ -165,6 +171,12 @@ with T.block("sum"):
 @pytest.mark.parametrize("extent", ["0", "n"])
 def test_an_empty_reduction_writes_its_init(extent, between):
     assert run(reduction(extent, between=between), ints(), counting(4))[1].tolist() == [7] * 4
+
+
+@pytest.mark.parametrize("rewrite", [transform.Simplify(), transform.RemoveNoOp()], ids=repr)
+@pytest.mark.parametrize("extent", ["0", "n", "T.min(n, 1)"])
+def test_a_pass_alone_keeps_the_init_of_an_empty_reduction(extent, rewrite):
+    rewritten(rewrite, reduction(extent, "T.min(n, 1)"), ints(), counting(4))
 
 
 @pytest.mark.parametrize(("init", "size"), [("7", 3), ("A[0]", 4)])

@@ -13,5 +13,4 @@ cdef Buffer sole_buffer(Allocate node)
 
 cdef Expr checked(Expr value, Expr condition, str error, str message)
 cdef Expr lies_within(Expr index, Expr extent)
-cdef Expr stays_within_int64(Expr index)
 cdef Expr add_check(Buffer buffer, list indices, int axis, Expr predicate, str message)

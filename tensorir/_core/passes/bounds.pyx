@@ -1,11 +1,10 @@
 """The sizes of buffers and allocations, and the run-time checks of an index against them."""
 
 from tensorir._core.ir.build cimport *
-from tensorir._core.ir.dtype cimport FLOAT64, INT64
+from tensorir._core.ir.dtype cimport INT64
 from tensorir._core.ir.nodes cimport *
 from tensorir._core.ir.operators cimport cast, fold, logical_not
 from tensorir._core.ir.ops cimport CHECKED
-from tensorir._core.ir.traverse cimport find
 
 from tensorir._core.errors import LimitError
 
@@ -110,20 +109,6 @@ cdef Expr lies_within(Expr index, Expr extent):
         AND, fold(LESS_EQUAL, broadcast(ZERO, lanes), wide(index)),
         fold(LESS, wide(index), broadcast(wide(extent), lanes)),
     )
-
-
-cdef Expr stays_within_int64(Expr index):
-    """A condition that no sum or product in a scalar index overflows. It computes in floats."""
-    cdef dict sizes = {}
-    cdef Expr part
-    for part in find(index, Expr):
-        if part.tag == CAST and part.value in sizes:
-            sizes[part] = sizes[part.value]
-        elif is_arithmetic(part) and part.a in sizes:
-            sizes[part] = fold(MUL if part.tag == MUL else ADD, sizes[part.a], sizes[part.b])
-        elif part.dtype.is_integer and part.dtype.lanes == 1:
-            sizes[part] = abs(cast(FLOAT64, part))
-    return sizes[index] < 2.0**62
 
 
 cdef Expr add_check(Buffer buffer, list indices, int axis, Expr predicate, str message):

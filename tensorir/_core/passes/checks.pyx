@@ -11,11 +11,11 @@ from tensorir._core.arith.relax cimport extreme
 from tensorir._core.arith.scoped cimport ScopedMutator
 from tensorir._core.arith.simplify cimport Simplifier
 from tensorir._core.ir.build cimport *
-from tensorir._core.ir.dtype cimport INT32, INT64
+from tensorir._core.ir.dtype cimport FLOAT64, INT32, INT64
 from tensorir._core.ir.nodes cimport *
-from tensorir._core.ir.operators cimport const, fold, logical_not
+from tensorir._core.ir.operators cimport cast, const, fold, logical_not
 from tensorir._core.ir.ops cimport ADDRESS_OF, AS_DATA, ASSUME, CHECKED, UNDEF
-from tensorir._core.ir.traverse cimport substitute, uses_any, variables
+from tensorir._core.ir.traverse cimport find, substitute, uses_any, variables
 from tensorir._core.passes.blocks cimport apart_from, step_variables
 from tensorir._core.passes.bounds cimport *
 
@@ -206,9 +206,7 @@ cdef class Checker(ScopedMutator):
             if least is None or greatest is None:
                 return False
             conditions += [wide(least) >= 0, wide(greatest) < wide(extent)]
-            for end in (least, greatest):
-                if (<Expr>end).tag != VAR and not fits(self.prover.bound(end), INT64):
-                    conditions.append(stays_within_int64(end))
+            conditions += self.overflow_tests(least) + self.overflow_tests(greatest)
         if not conditions:
             return False
         within = conjunction(conditions)
@@ -217,6 +215,17 @@ cdef class Checker(ScopedMutator):
         runs = conjunction([outer.extent > 0 for outer in self.loops])
         self.preconditions.setdefault(fold(OR, logical_not(runs), within), message)
         return True
+
+    cdef list overflow_tests(self, Expr index):
+        """Conditions, computed in floats, that no sum or product in the index passes int64."""
+        cdef list tests = []
+        cdef Binary part
+        for part in find(index, Binary):
+            if ADD <= part.tag <= MUL and part.dtype.is_integer and part.dtype.lanes == 1:
+                if not fits(self.prover.bound(part), INT64):
+                    value = binary(part.tag, cast(FLOAT64, part.a), cast(FLOAT64, part.b))
+                    tests.append(abs(value) < 0.999 * 2.0**63)
+        return tests
 
     cdef bint is_fixed(self, Expr expr) except -1:
         return not expr.flags & (IS_DATA | MAY_FAIL) and self.arguments.issuperset(variables(expr))
