@@ -111,7 +111,8 @@ def _added_passes(steps: list[Step], context: PassContext) -> dict[str, list[Pas
 
 def _require_same_interface(old: PrimFunc, new: PrimFunc) -> None:
     """A kernel's call is described by the source: which arrays it takes, and which it writes."""
-    if not structural_equal(*(func.replace(body=Evaluate(0), attrs={}) for func in (old, new))):
+    before, after = (func.replace(body=Evaluate(0), attrs={}) for func in (old, new))
+    if not structural_equal(before, after):
         raise IRValueError("a pass in the pipeline must keep a function's parameters")
     for param, was, now in zip(new.params, parameter_usage(old), parameter_usage(new), strict=True):
         if was and now and now[0] and not was[0]:
