@@ -3,6 +3,9 @@
 A form is the value that the expression has as an index. Data that might wrap is an opaque atom.
 """
 
+cimport cython
+
+from tensorir._core.arith.digits cimport with_digits_joined
 from tensorir._core.arith.interval cimport *
 from tensorir._core.arith.linear cimport *
 from tensorir._core.arith.polynomial cimport Polynomials, is_older
@@ -95,6 +98,12 @@ cdef class Canonicalizer(Polynomials):
             return self.linear(operand)
         if not is_arithmetic(expr) or expr.flags & HAS_EFFECT:
             return None
+        if expr.tag == ADD and contains(expr, FLOOR_MOD) and not expr.flags & IS_DATA and (
+            expr.dtype.is_signed and expr.dtype.bits >= 32
+        ):
+            operand = with_digits_joined(expr)
+            if operand is not None:
+                return self.linear(operand)
         cdef Linear a = self.linear((<Binary>expr).a), b = self.linear((<Binary>expr).b)
         if expr.tag == ADD:
             return self.recombine(a.plus(b))
@@ -134,16 +143,20 @@ cdef class Canonicalizer(Polynomials):
         cdef long long best = 1, unit, least
         cdef Interval fine
         cdef int index, other
-        for index in range(linear.size):
+        for index in range(linear.size if multiple != 1 else 0):
             unit = multiple
             least = max(linear.terms[index].scale, -linear.terms[index].scale)
             for other in range(linear.size):
                 if not -least < linear.terms[other].scale < least:
                     unit = gcd(unit, linear.terms[other].scale)
-            if unit > best:
-                fine = self.bound_of(linear.plus(linear.multiples_of(unit), -unit))
-                if 0 <= fine.low and fine.high < unit:
-                    best = unit
+            if unit <= best:
+                continue
+            fine = Interval(linear.constant % unit, linear.constant % unit)
+            for other in range(linear.size):
+                if cython.cmod(linear.terms[other].scale, unit) != 0:
+                    fine = plus(fine, term_bound(self, linear.terms[other]))
+            if 0 <= fine.low and fine.high < unit:
+                best = unit
         return best
 
     cdef Linear divide(self, Linear a, Linear b):
@@ -151,7 +164,7 @@ cdef class Canonicalizer(Polynomials):
             return self.divide(a.scaled(-1), b.scaled(-1))
         a = with_multiples_shown(self, a, b)
         cdef Linear whole = self.exact_part(a, b)
-        cdef Linear rest = a.minus(self.multiply(whole, b))
+        cdef Linear rest = less_multiple(self, a, whole, b)
         cdef Linear part = fixed_quotient(self, rest, b)
         if part is None and (b.size == 0 or self.is_nonnegative(b)):
             part = simpler_quotient(self, rest, b)
@@ -161,7 +174,7 @@ cdef class Canonicalizer(Polynomials):
         if b.size == 0 and b.constant < 0:
             return self.remainder(a.scaled(-1), b.scaled(-1)).scaled(-1)
         a = with_multiples_shown(self, a, b)
-        cdef Linear rest = a.minus(self.multiply(self.exact_part(a, b), b))
+        cdef Linear rest = less_multiple(self, a, self.exact_part(a, b), b)
         cdef Linear part = fixed_quotient(self, rest, b)
         if part is not None:
             return rest.plus(b, -part.constant)
@@ -221,7 +234,7 @@ cdef class Canonicalizer(Polynomials):
         for index in range(digits.size):
             high = atom_at(digits, index)
             if high.tag == FLOOR_DIV and has_factor(linear, high):
-                upper = low.a.minus(self.multiply(digits, low.b)).minus(single(low))
+                upper = less_multiple(self, low.a, digits, low.b).minus(single(low))
                 joined = linear.plus(self.multiply(weight, upper))
                 if not has_factor(joined, high) and not has_factor(joined, low):
                     return joined
@@ -253,13 +266,9 @@ cdef class Canonicalizer(Polynomials):
 
     cdef Interval bound_of(self, Linear linear) except *:
         cdef Interval total = Interval(linear.constant, linear.constant)
-        cdef long long scale
         cdef int index
         for index in range(linear.size):
-            scale = linear.terms[index].scale
-            total = plus(
-                total, times(self.atom_bound(atom_at(linear, index)), Interval(scale, scale))
-            )
+            total = plus(total, term_bound(self, linear.terms[index]))
         return total
 
     def refresh(self, Atom atom):
@@ -359,6 +368,10 @@ cdef class Canonicalizer(Polynomials):
 
 
 # ---- Division
+
+
+cdef inline Linear less_multiple(Canonicalizer self, Linear a, Linear count, Linear b):
+    return a.plus(count, -b.constant) if b.size == 0 else a.minus(self.multiply(count, b))
 
 
 cdef Linear with_multiples_shown(Canonicalizer self, Linear a, Linear b):
@@ -489,6 +502,15 @@ cdef bint is_written_first(Linear a, Linear b) except -1:
 
 
 # ---- Bounds
+
+
+cdef inline Interval term_bound(Canonicalizer self, Term term) except *:
+    cdef Interval values = self.atom_bound(<Atom>term.atom)
+    if term.scale == 1:
+        return values
+    cdef long long a = multiply_ends(values.low, term.scale)
+    cdef long long b = multiply_ends(values.high, term.scale)
+    return rounded_out(min(a, b), max(a, b))
 
 
 cdef inline Interval literal_bound(IntImm literal) noexcept:

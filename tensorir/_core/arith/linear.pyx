@@ -6,12 +6,23 @@ or an opaque value. Atoms belong to the Canonicalizer that made them, and forms 
 
 cimport cython
 from cpython.mem cimport PyMem_Free, PyMem_Malloc
+from cpython.object cimport PyTypeObject
 from libc.string cimport memcpy
 
 from tensorir._core.arith.interval cimport add_overflows, is_finite, mul_overflows
 
+cdef extern from *:
+    """
+    static void set_release(PyTypeObject *cls, destructor release) { cls->tp_dealloc = release; }
+    static inline PyObject *revive(PyObject *dead) { Py_SET_REFCNT(dead, 1); return dead; }
+    """
+    void set_release(PyTypeObject* cls, void (*release)(PyObject*) noexcept)
+    object revive(PyObject* dead)
+    void PyObject_Free(void* memory)
+
 cdef enum:
     MAX_TERMS = 64  # so that a long chain of sums costs linear time
+    SPARE_FORMS = 256
 
 Overflow = type("Overflow", (ArithmeticError,), {"__doc__": "A form too large to represent."})
 
@@ -24,14 +35,13 @@ cdef class Atom:
 
 @cython.final
 @cython.no_gc
-@cython.freelist(256)
 cdef class Linear:
-    def __dealloc__(self):
-        if self.terms != self.room:
-            PyMem_Free(self.terms)
-
     cdef Linear plus(self, Linear other, long long scale=1):
         """self + scale * other"""
+        if scale == 0 or (other.size == 0 and other.constant == 0):
+            return self
+        if scale == 1 and self.size == 0 and self.constant == 0:
+            return other
         cdef Linear total = with_room(self.size + other.size)
         cdef int left = 0, right = 0, order
         cdef Term term
@@ -110,20 +120,48 @@ cdef class Linear:
 
     cdef Linear multiples_of(self, long long divisor):
         """The terms whose scale `divisor` divides, and the constant, all floor-divided by it."""
+        if divisor == 1:
+            return self
         cdef Linear quotient = with_room(self.size)
         cdef int index
         quotient.constant = self.constant // divisor
         for index in range(self.size):
-            if self.terms[index].scale % divisor == 0:
+            if cython.cmod(self.terms[index].scale, divisor) == 0:
                 quotient.terms[quotient.size] = Term(
-                    self.terms[index].atom, self.terms[index].scale // divisor
+                    self.terms[index].atom, cython.cdiv(self.terms[index].scale, divisor)
                 )
                 quotient.size += 1
         return quotient
 
 
+# Forms are made and dropped by the hundred for each index, so dead ones are kept ready for use.
+cdef (PyObject*)[SPARE_FORMS] spare
+cdef int spare_count = 0
+
+
+cdef void retire(PyObject* dead) noexcept:
+    global spare_count
+    if (<Linear>dead).terms != (<Linear>dead).room:
+        PyMem_Free((<Linear>dead).terms)
+    if spare_count == SPARE_FORMS:
+        PyObject_Free(dead)
+    else:
+        spare[spare_count] = dead
+        spare_count += 1
+
+
+set_release(<PyTypeObject*>Linear, retire)
+
+
 cdef inline Linear with_room(int size):
-    cdef Linear linear = Linear.__new__(Linear)
+    global spare_count
+    cdef Linear linear
+    if spare_count:
+        spare_count -= 1
+        linear = <Linear>revive(spare[spare_count])
+        linear.constant = linear.size = 0
+    else:
+        linear = Linear.__new__(Linear)
     linear.terms = linear.room
     if size > 4:
         linear.terms = <Term*>PyMem_Malloc(size * sizeof(Term))

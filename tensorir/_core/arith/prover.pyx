@@ -89,7 +89,7 @@ cdef class Prover(Canonicalizer):
         """Says that `var` lies in the range, which is therefore not empty."""
         cdef Linear first = self.linear(start), count = self.linear(extent), last
         try:
-            last = first.plus(count).shifted(-1)
+            last = copy_of(first.plus(count).shifted(-1))
             if count.is_constant(1) and not start.flags & IS_DATA:
                 last = first  # one object, which tells `linear` to put it in the variable's place
             if count.size:
@@ -103,7 +103,7 @@ cdef class Prover(Canonicalizer):
     cpdef int bind_like(self, Var var, Expr value) except -1:
         """Says that `var` equals the index `value`. Forms still name `var`; proofs see through."""
         cdef Linear form = self.linear(value)
-        return self.define(var, self.bound_of(form), form, form.plus(constant(0)))
+        return self.define(var, self.bound_of(form), form, copy_of(form))
 
     cpdef int bind_data(self, Var var, Expr value) except -1:
         """Says that `var` holds what the data `value` was when it was bound."""
@@ -403,6 +403,11 @@ cdef Linear at_worst(Prover prover, Linear form, bint upper):
     cdef long long scale = form.scale_of(inner)
     cdef Linear end = inner.b if upper == (scale > 0) else inner.a
     return form.plus(end.minus(single(inner)), scale) if end.size else None
+
+
+cdef Linear copy_of(Linear form):
+    """An equal form that is another object."""
+    return constant(form.constant) if form.size == 0 else form.scaled(-1).scaled(-1)
 
 
 cdef int add_truth(Prover prover, Expr key, bint truth) except -1:

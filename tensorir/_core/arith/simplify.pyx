@@ -26,6 +26,7 @@ cdef enum:
 cdef unsigned long long RING_KINDS = (
     1ULL << VAR | 1ULL << INT_IMM | 1ULL << ADD | 1ULL << SUB | 1ULL << MUL
 )
+cdef unsigned long long DIGIT_KINDS = 1ULL << FLOOR_DIV | 1ULL << FLOOR_MOD
 # An index without these has no operand that a rule or the canonical form could miss.
 cdef unsigned long long STEPWISE_KINDS = 1ULL << DIV | 1ULL << MOD | 1ULL << MIN | 1ULL << MAX
 
@@ -36,8 +37,12 @@ cdef class Simplifier(ScopedMutator):
         for _ in range(MAX_ROUNDS):
             self.begin_statement()
             simpler = self.in_mode(expr, exact)
-            if simpler is expr or simpler.tag == INT_IMM or self.branches_left == 0:
+            if simpler is expr or self.branches_left == 0:
                 break
+            if exact and not (expr.kinds | simpler.kinds) & ~(RING_KINDS | DIGIT_KINDS) and (
+                not simpler.kinds & DIGIT_KINDS
+            ):
+                break  # a polynomial, just written from its canonical form
             expr = simpler = <Expr>resolve_lets(simpler)  # a let may no longer be of data
         return simpler
 
