@@ -70,10 +70,9 @@ def detect_iter_map(
     ):
         raise IRTypeError("input_iters must be a dict from variables to Ranges")
     return iter_map.detect(
-        Prover(),
         [operands.integer(index) for index in indices],
         {operands.integer_variable(var): span for var, span in input_iters.items()},
-        conjuncts(operands.condition(predicate)),
+        [simplify(part) for part in conjuncts(operands.condition(predicate))],
         None if level == IterMapLevel.NoCheck else level == IterMapLevel.Bijective,
     )
 

@@ -14,6 +14,7 @@ from tests.support.integers import seeds
 i, j, k = (tir.Var(name, "int32") for name in "ijk")
 n, m = te.size_var("n"), te.size_var("m")
 A = tir.decl_buffer((8,), "int32", "A")
+FUSED = (i * 6 + j) * 3 + k
 
 
 def test_linear_equation():
@@ -84,6 +85,7 @@ def detect(indices, extents, predicate=True, level="bijective"):
         ([k * 10 + i * 4 + j], (3, 4, 2), i * 4 + j < 10, ["20"]),
         ([i * 4 + j - 1], (3, 4), tir.all(i * 4 + j >= 1, i * 4 + j < 11), ["10"]),
         ([i * 4 + j], ((n + 3) // 4, 4), i * 4 + j < n, ["n"]),
+        ([FUSED // 24, FUSED // 4 % 6, FUSED % 4], (4, 6, 3), True, ["3", "6", "4"]),
         ([i * m + j], (n, m), True, ["m * n"]),
         ([i // m, i % m], (n * m,), True, ["n", "m"]),
     ],

@@ -16,6 +16,8 @@ from tensorir.interpreter import evaluate
 EXACT = None
 WRAPPING = list(itertools.product((8, 16, 32, 64), (True, False)))  # bits, and whether signed
 MAY_OVERFLOW = (tir.Add, tir.Sub, tir.Mul, tir.FloorDiv, tir.FloorMod, tir.Ramp)
+# Sums of words are equal by algebra in each case, and slow to compare bit by bit.
+SPLIT_CASES = z3.Then("cofactor-term-ite", z3.With("simplify", som=True, bv_sort_ac=True))
 SAME_IN_Z3 = {
     **{tir.Add: operator.add, tir.Sub: operator.sub, tir.Mul: operator.mul},
     **{tir.EQ: operator.eq, tir.NE: operator.ne},
@@ -98,7 +100,9 @@ def division_facts(a, b, quotient, rest):
 def is_valid(claim, *premises):
     solver = z3.SimpleSolver()
     solver.set(rlimit=20_000_000)
-    solver.add(*premises, z3.Not(z3.simplify(claim, som=True)))
+    goal = z3.Goal()
+    goal.add(*premises, z3.Not(claim))
+    solver.add(SPLIT_CASES(goal).as_expr())
     return solver.check() == z3.unsat
 
 

@@ -56,7 +56,13 @@ cdef class Detector:
     cdef dict iterators  # variable -> Mark
     cdef dict marks  # all of them, by the expression of their value
     cdef dict replacements  # what eliminates the variables that a predicate ties together
+    cdef dict written, fusions  # what `as_written` has made; `written` is None to do without it
     cdef Expr padding
+
+    def __init__(self, Prover prover, DataType dtype, bint keeps_sums):
+        self.prover, self.dtype, self.padding = prover, dtype, FALSE
+        self.iterators, self.marks, self.replacements, self.fusions = {}, {}, {}, {}
+        self.written = {} if keeps_sums else None
 
     # ---- Forms
 
@@ -72,12 +78,43 @@ cdef class Detector:
     cdef Linear ceiling(self, Linear a, Linear b):
         return self.prover.divide(a.plus(b).shifted(-1), b)
 
-    cdef Linear form_of(self, Expr index):
+    cdef Expr replaced(self, Expr index):
         if index.flags & (IS_DATA | HAS_EFFECT) or index.depth > MAX_DEPTH:
             raise Mismatch("an index is computed from data, or is nested too deeply")
         for var, value in self.replacements.items():
             index = <Expr>substitute(index, {var: value})
-        return self.prover.linear(index)
+        return index
+
+    cdef Linear form_of(self, Expr index):
+        return self.prover.linear(self.replaced(index))
+
+    cdef Linear as_written(self, Expr index):
+        """The form, with a new iterator for each sum that is split, so that it stays whole."""
+        if not contains(index, FLOOR_DIV) and not contains(index, FLOOR_MOD):
+            return self.prover.linear(index)
+        if index.tag == CAST:
+            return self.as_written((<Cast>index).value)
+        if index not in self.written:
+            self.written[index] = self.prover.linear(index) if not is_arithmetic(index) else (
+                self.combined(<Binary>index)
+            )
+        return self.written[index]
+
+    cdef Linear combined(self, Binary node):
+        cdef Linear a = self.as_written(node.a), b = self.as_written(node.b)
+        if node.tag == ADD or node.tag == SUB:
+            return self.prover.recombine(a.plus(b, 1 if node.tag == ADD else -1))
+        if node.tag == MUL:
+            return self.prover.multiply(a, b)
+        if (node.tag != FLOOR_DIV and node.tag != FLOOR_MOD) or b.is_constant(0):
+            return self.prover.linear(node)
+        if a.lone_atom() is None and self.varies(a):
+            key = self.prover.to_expr(a, INT64)
+            if key not in self.fusions:
+                parts, count = self.fused_from_zero(a)
+                self.fusions[key] = self.add_iterator("fused", a, count, parts)
+            a = self.prover.linear(self.fusions[key])
+        return self.prover.divide(a, b) if node.tag == FLOOR_DIV else self.prover.remainder(a, b)
 
     cdef bint varies(self, Linear form) except -1:
         return any([uses_any(atom_at(form, i).expr, self.iterators) for i in range(form.size)])
@@ -158,11 +195,15 @@ cdef class Detector:
         key = self.prover.to_expr(form, INT64)
         cdef Mark mark = self.marks.get(key)
         if mark is None:
-            parts, least, count = self.fused(form)
-            if not (<Linear>least).is_constant(0):
-                raise Mismatch(f"{self.shown(form)} is split, but does not count from zero")
+            parts, count = self.fused_from_zero(form)
             mark = self.marks[key] = new_mark(form, count, parts)
         return new_digit(mark, constant(1), mark.extent)
+
+    cdef tuple fused_from_zero(self, Linear form):
+        parts, least, count = self.fused(form)
+        if not (<Linear>least).is_constant(0):
+            raise Mismatch(f"{self.shown(form)} is split, but does not count from zero")
+        return parts, count
 
     cdef tuple fused(self, Linear form):
         """The digits of a form that takes consecutive values, the least of those, and how many."""
@@ -288,7 +329,11 @@ cdef class Detector:
             if not self.prover.is_nonnegative(margins[place]):
                 self.restrict(margins[place])
             del pending[place]
-        sums = [self.digits_of(self.form_of(index)) for index in indices]
+        forms = [
+            self.form_of(index) if self.written is None else self.as_written(self.replaced(index))
+            for index in indices
+        ]
+        sums = [self.digits_of(form) for form in forms]
         for digits, _ in sums:
             for digit in digits:
                 (<Digit>digit).mark.uses.append(digit)
@@ -308,19 +353,19 @@ cdef class Detector:
         )
 
 
-def detect(Prover prover not None, list indices, dict ranges, list conditions, bijective):
-    """The digits of each index where the conditions hold. `bijective` is None to check nothing."""
-    cdef Detector detector = Detector.__new__(Detector)
-    detector.prover, detector.padding = prover, FALSE
-    detector.iterators, detector.marks, detector.replacements = {}, {}, {}
+def detect(list indices, dict ranges, list conditions, bijective):
+    """The digits of each index where the conditions hold. `bijective` is None to check nothing.
+
+    Indices are read as they are written, and failing that in canonical form, where parts cancel.
+    """
+    cdef Detector detector
     is_narrow = all([(<Expr?>expr).dtype.bits <= 32 for expr in (*indices, *ranges)])
-    detector.dtype = INT32 if is_narrow else INT64
-    mark = prover.mark()
-    try:
-        return detector.detect(indices, ranges, conditions, bijective)
-    except Mismatch as mismatch:
-        return IterMapResult((), (str(mismatch),), FALSE)
-    except Overflow:
-        return IterMapResult((), ("a stride or an extent is too large for its type",), FALSE)
-    finally:
-        prover.restore(mark)
+    for keeps_sums in (True, False):
+        detector = Detector(Prover(), INT32 if is_narrow else INT64, keeps_sums)
+        try:
+            return detector.detect(indices, ranges, conditions, bijective)
+        except Mismatch as mismatch:
+            reason = str(mismatch)
+        except Overflow:
+            reason = "a stride or an extent is too large for its type"
+    return IterMapResult((), (reason,), FALSE)
