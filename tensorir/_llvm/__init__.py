@@ -27,7 +27,7 @@ def binding() -> Any:
 def run_passes(module: Any, machine: Any, pipeline: Callable[[Any], Any]) -> None:
     """Runs the pass manager that `pipeline` makes from a pass builder of level O1."""
     llvm = binding()
-    # Each builder leaks 1.5 KB inside llvmlite, but a reused one keeps callbacks that dangle.
+    # Each builder leaks 1.5 KB inside llvmlite, so no build may come through here.
     with (
         llvm.create_pipeline_tuning_options(1) as options,
         llvm.create_pass_builder(machine, options) as builder,

@@ -71,7 +71,6 @@ def _compile(text: str, target: Target, renames: Mapping[str, str], method: str)
     with llvm.create_context() as context, _parse(preamble + text, context) as module:
         for old, new in renames.items():
             module.get_function(old).name = new
-        _llvm.run_passes(module, machine, _promote_variables)
         return getattr(machine, method)(module)
 
 
@@ -85,12 +84,6 @@ def _parse(text: str, context: Any) -> Any:
             module.close()  # now, since it must not outlive its context
         raise InternalError(f"LLVM rejects the generated code: {error}") from None
     return module
-
-
-def _promote_variables(_builder: Any) -> Any:
-    manager = _llvm.binding().create_new_module_pass_manager()
-    manager.add_sroa_pass()
-    return manager
 
 
 @functools.lru_cache(maxsize=16)

@@ -3,7 +3,7 @@
 A function returns a status. Every failure branches to one exit, which frees what is on the heap.
 """
 
-from tensorir._core.emit.memory cimport MemoryEmitter
+from tensorir._core.emit.registers cimport RegisterEmitter
 from tensorir._core.emit.writer cimport *
 from tensorir._core.ir.dtype cimport INT64
 from tensorir._core.ir.nodes cimport *
@@ -17,7 +17,6 @@ from tensorir._core.errors import InternalError, UnsupportedError
 cdef enum:
     MAX_STACK_ALLOCATION = 32 << 10
     MAX_STACK_FRAME = 64 << 10
-    MAX_REGISTER_BYTES = 4 << 10
     POLLED_WORK = 1 << 26  # a nest with more steps looks out for Ctrl-C
 
 cdef unsigned long long REPEATING_KINDS = 1ULL << MOD | 1ULL << FLOOR_MOD | 1ULL << CALL
@@ -47,16 +46,7 @@ cdef bint walks_memory(For node) except -1:
     return False
 
 
-cdef bint fits_registers(Allocate node, size) except -1:
-    """Whether SROA will leave nothing of it on the stack."""
-    return size <= MAX_REGISTER_BYTES and not node.flags & HAS_EFFECT and not any([
-        contains(access.indices[0], VAR)
-        for access in find(node, BufferLoad) + find(node, BufferStore)
-        if access.buffer.data is node.buffer_var
-    ])
-
-
-cdef class FunctionEmitter(MemoryEmitter):
+cdef class FunctionEmitter(RegisterEmitter):
     cdef list heap  # variables that hold pointers to free at the exit
     cdef long long frame_bytes
     cdef bint is_task
@@ -124,22 +114,29 @@ cdef class FunctionEmitter(MemoryEmitter):
     cdef int branch(self, IfThenElse node) except -1:
         cdef Value condition = self.value(node.condition)
         cdef str end = self.fresh("end")
-        cdef list labels = [], texts = []
+        cdef list labels = [], texts = [], arrivals = []
+        cdef dict before = self.registers
         for side in (node.then_case, node.else_case):
             labels.append(end if side is None else self.fresh("case"))
+            self.registers = dict(before)
             if side is not None:
                 self.open(labels[-1], side, False)
                 self.statement(side)
+                self.fleeting.clear()
+            arrivals.append((self.scope.label, self.registers))
+            if side is not None:
                 texts.append(f"{labels[-1]}:\n{self.close()}\nbr label %{end}")
         self.line(f"br {condition.typed()}, label %{labels[0]}, label %{labels[1]}")
         self.scope.lines += texts
-        return self.start_block(end)
+        self.start_block(end)
+        return self.merge(arrivals)
 
     # ---- Loops
 
     cdef int loop(self, For node, Value start, Value count) except -1:
         cdef str head = self.fresh("loop"), end = self.fresh("done"), guarded = self.fresh("enter")
         cdef bint may_be_empty = count.text[0] == "%" or int(count.text) <= 0
+        cdef list arrivals = [(self.scope.label, dict(self.registers))] if may_be_empty else []
         if may_be_empty:
             runs = self.compare("icmp sgt", count, literal("i64", 0))
             self.open(guarded, node.body, False)
@@ -147,6 +144,7 @@ cdef class FunctionEmitter(MemoryEmitter):
         self.fleeting.clear()
         cdef Scope scope = self.open(head, node.body, True)
         cdef Value index = self.here("i64", "phi")
+        cdef list carried = self.enter_loop(node.body)
         self.loops += 1
         self.with_binding(node.loop_var, index, node.body)
         self.loops -= 1
@@ -154,32 +152,37 @@ cdef class FunctionEmitter(MemoryEmitter):
             self.poll()
         cdef Value following = self.here("i64", f"add i64 {index.text}, 1")
         cdef Value again = self.here("i1", f"icmp ne {following.typed()}, {stop.text}")
-        scope.lines[0] += (
-            f" i64 [{start.text}, %{(<Scope>self.scopes[-2]).label}], "
-            f"[{following.text}, %{scope.label}]"
-        )
+        before = (<Scope>self.scopes[-2]).label
+        scope.lines[0] += f" i64 [{start.text}, %{before}], [{following.text}, %{scope.label}]"
+        self.close_loop(carried, before, scope.label)
+        arrivals.append((scope.label, self.registers))
         body = f"br label %{head}\n{head}:\n{self.close()}"
         self.line(f"{body}\nbr {again.typed()}, label %{head}, label %{end}")
         if may_be_empty:
             body = self.close()
             self.line(f"br {runs.typed()}, label %{guarded}, label %{end}\n{guarded}:\n{body}")
-        return self.start_block(end)
+        self.start_block(end)
+        return self.merge(arrivals)
 
     cdef int repeat(self, While node) except -1:
         cdef str head = self.fresh("while"), body = self.fresh("body"), end = self.fresh("done")
         self.fleeting.clear()
         self.open(head, node, True)
+        cdef list carried = self.enter_loop(node.body)
         cdef Value condition = self.value(node.condition)
+        arrival = (self.scope.label, dict(self.registers))
         self.open(body, node.body, False)
         self.loops += 1
         self.statement(node.body)
         self.loops -= 1
         self.poll()
+        self.close_loop(carried, (<Scope>self.scopes[-3]).label, self.scope.label)
         text = self.close()
         self.line(f"br {condition.typed()}, label %{body}, label %{end}\n{body}:\n{text}")
         text = self.close()
         self.line(f"br label %{head}\n{head}:\n{text}\nbr label %{head}")
-        return self.start_block(end)
+        self.start_block(end)
+        return self.merge([arrival])
 
     cdef int poll(self) except -1:
         cdef str asked = self.fresh("poll"), end = self.fresh("go")
@@ -233,12 +236,13 @@ cdef class FunctionEmitter(MemoryEmitter):
         size = node.dtype.itemsize
         for extent in node.extents:
             size *= extent.value if isinstance(extent, IntImm) else MAX_STACK_FRAME + 1
+        if self.promote(node, size):
+            self.statement(node.body)
+            return self.demote(node)
         room = MAX_STACK_FRAME // self.module.call_depth
-        if size <= MAX_STACK_ALLOCATION and self.frame_bytes + size <= room:
-            self.frame_bytes += size
-        elif not fits_registers(node, size):
+        if size > MAX_STACK_ALLOCATION or self.frame_bytes + size > room:
             return self.allocate_on_heap(node)
-        self.stack_bytes[node.buffer_var] = size
+        self.frame_bytes += size
         cdef Value memory = self.variable(f"[{size} x i8], align {64 if size > 32 else 8}")
         # To LLVM, memory never written may pass a check with one value and index with another.
         if not node.dtype.is_float or node.flags & MAY_FAIL:

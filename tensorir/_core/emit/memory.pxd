@@ -4,8 +4,6 @@ from tensorir._core.ir.nodes cimport Buffer, BufferStore, Expr, Var
 
 
 cdef class MemoryEmitter(ExprEmitter):
-    cdef dict stack_bytes  # the size of each allocation that is on this function's stack
-
     cdef Value address(self, Value base, str element, Expr index)
     cdef Value offset(self, Value base, str element, Value index)
     cdef Value displaced(self, Value base, str element, long long count)
@@ -14,5 +12,4 @@ cdef class MemoryEmitter(ExprEmitter):
     cdef Value read_strided(self, Buffer buffer, Value address, int stride, int lanes, Value mask)
     cdef Value mask(self, Expr predicate)
     cdef int write(self, BufferStore node) except -1
-    cdef bint is_all_local(self, Buffer buffer, Expr index) except -1
     cdef Value addresses(self, Buffer buffer, Expr index)

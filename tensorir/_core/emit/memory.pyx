@@ -33,9 +33,6 @@ cdef long long constant_stride(Expr index) noexcept:
 
 
 cdef class MemoryEmitter(ExprEmitter):
-    def __cinit__(self):
-        self.stack_bytes = {}
-
     # ---- Addresses
 
     cdef Value offset(self, Value base, str element, Value index):
@@ -91,17 +88,6 @@ cdef class MemoryEmitter(ExprEmitter):
                 index = index.base if isinstance(index, Ramp) else Shuffle([index], [0])
             return self.address(self.bindings[buffer.data], unit_of(buffer.dtype), index)
         return self.address(self.value(node.args[1]), unit_of(node.args[0].dtype), node.args[2])
-
-    cdef bint is_all_local(self, Buffer buffer, Expr index) except -1:
-        """Whether even the lanes that a mask switches off lie in a stack allocation.
-
-        Such an access is made whole, since SROA cannot turn a masked one into registers.
-        """
-        if buffer.data not in self.stack_bytes or constant_stride(index) != 1:
-            return False
-        cdef Expr base = (<Ramp>index).base
-        room = self.stack_bytes[buffer.data] // buffer.dtype.itemsize
-        return base.tag == INT_IMM and 0 <= base.value <= room - index.dtype.lanes
 
     cdef Value mask(self, Expr predicate):
         """None if every lane is on, as it is where the predicate only holds a check."""
@@ -173,10 +159,7 @@ cdef class MemoryEmitter(ExprEmitter):
             result = result if mask is None else self.choose(mask, result, zero)
         elif index.dtype.lanes == 1 or stride == 1:
             address = self.address(base, unit, index.base if stride else index)
-            if mask is not None and self.is_all_local(buffer, index):
-                result = self.choose(mask, self.read_run(buffer, address, type, None), zero)
-            else:
-                result = self.read_run(buffer, address, type, mask)
+            result = self.read_run(buffer, address, type, mask)
         elif (stride == -1 or 1 < stride <= MAX_SHUFFLED_STRIDE) and buffer.dtype.lanes == 1:
             address = self.address(base, unit, index.base)
             result = self.read_strided(buffer, address, stride, lanes, mask)
@@ -205,9 +188,6 @@ cdef class MemoryEmitter(ExprEmitter):
             return 0
         first = index.base if index.tag == RAMP else index
         address = self.address(self.bindings[buffer.data], unit_of(buffer.dtype), first)
-        if mask is not None and self.is_all_local(buffer, index):
-            old = self.here(type, f"load {type}, {address.typed()}, align 1")
-            value, mask = self.choose(mask, value, old), None
         if mask is None:
             self.line(f"store {value.typed()}, {address.typed()}, align 1")
         else:

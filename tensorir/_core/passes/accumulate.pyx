@@ -1,7 +1,7 @@
 """Keeps in registers the elements that a loop updates again and again.
 
 They are copied to a small local tile before the loop and back after it. Once the tile's loops are
-unrolled and vectorised, its indices are constants, and LLVM's SROA makes registers of it.
+unrolled and vectorised, its indices are constants, and the emitter makes registers of it.
 """
 
 from tensorir._core.analysis.access cimport (
