@@ -5,6 +5,7 @@ An allocation qualifies if its accesses are at constant places, and any two are 
 
 from tensorir._core.emit.writer cimport *
 from tensorir._core.ir.nodes cimport *
+from tensorir._core.ir.ops cimport ADDRESS_OF
 from tensorir._core.ir.traverse cimport find, variables
 
 cdef enum:
@@ -114,6 +115,6 @@ cdef class RegisterEmitter(MemoryEmitter):
 
 
 cdef bint takes_address(Allocate node) except -1:
-    return contains(node.body, CALL) and (node.buffer_var in set(variables(node.body)) or any([
-        call.op.short_name == "address_of" for call in find(node.body, Call)
-    ]))
+    return node.buffer_var in set(variables(node.body)) or any([
+        is_call(call, ADDRESS_OF) for call in find(node.body, Call)
+    ])
