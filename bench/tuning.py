@@ -38,9 +38,16 @@ def meta_schedule(c, func, options):
 
     cpu = tvm.target.codegen.llvm_get_system_cpu()
     target = tvm.target.Target({"kind": "llvm", "mcpu": cpu, "num-cores": thread_count()})
+    patient = {  # or a slow start of its worker processes would cost it trials
+        "builder": meta_schedule.builder.LocalBuilder(timeout_sec=300),
+        "runner": meta_schedule.runner.LocalRunner(timeout_sec=300),
+    }
     with tempfile.TemporaryDirectory() as folder:
-        database = meta_schedule.tune_tir(func, target, folder, options.trials)
-        return c.build(meta_schedule.tir_integration.compile_tir(database, func, target).mod)
+        database = meta_schedule.tune_tir(func, target, folder, options.trials, **patient)
+        schedule = meta_schedule.tir_integration.compile_tir(database, func, target)
+    if schedule is None:
+        raise RuntimeError("none of MetaSchedule's trials succeeded")
+    return c.build(schedule.mod)
 
 
 def measure(compiler, make_kernel, options):
