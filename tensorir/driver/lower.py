@@ -11,6 +11,7 @@ from tensorir._core.ir.equality import structural_equal
 from tensorir._core.ir.module import IRModule
 from tensorir._core.ir.nodes import Evaluate, PrimFunc
 from tensorir._core.passes.accumulate import promote_accumulators
+from tensorir._core.passes.align import align_storage, note_alignments
 from tensorir._core.passes.blocks import lower_blocks
 from tensorir._core.passes.calls import check_calls
 from tensorir._core.passes.checks import insert_checks
@@ -47,9 +48,11 @@ def pipeline(target: Target, schedule: str) -> Iterator[Step]:
     if schedule == "auto":
         yield "AutoSchedule", lambda func: scheduled(func, target)
     yield "WidenDefinitions", widen_definitions  # the passes below substitute definitions
+    yield "NoteAlignments", note_alignments
     yield "LowerBlocks", lower_blocks
     yield "PlaceTemporaries", place_temporaries
     yield "CheckIndependence", check_independence  # placing has made temporaries private
+    yield "AlignStorage", align_storage  # placing has given temporaries their sizes
     yield "InjectVirtualThread", inject_virtual_threads
     yield "HoistGuards", hoist_guards
     yield "Simplify", simplify_function  # so that strip mining sees constant extents

@@ -64,6 +64,7 @@ from tensorir.tir.functor import PyStmtExprMutator, PyStmtExprVisitor
 from tensorir.tir.op import *  # noqa: F403
 from tensorir.tir.schedule import Schedule
 from tensorir.tir.schedule.index_map import IndexMap
+from tensorir.tir.schedule.intrinsic import TensorIntrin
 
 __all__ = [
     "EQ",
@@ -124,6 +125,7 @@ __all__ = [
     "Stmt",
     "StringImm",
     "Sub",
+    "TensorIntrin",
     "Var",
     "While",
     "analysis",

@@ -20,8 +20,10 @@ cdef class Access:
     cdef readonly Frame frame
     cdef readonly Frame declared_in  # where the memory is allocated: None for the caller's
     cdef readonly Stmt stmt
+    cdef readonly str block  # the name in the innermost `labelled` around it, if any
 
 
+cpdef Stmt labelled(str block, Stmt body)
 cpdef dict accesses(Node root)
 cpdef list frames_between(Frame outer, Frame inner)
 cpdef Frame common_frame(Frame a, Frame b)

@@ -6,6 +6,8 @@ from tensorir._core.ir.operators cimport fold
 from tensorir._core.ir.ops cimport ADDRESS_OF, IF_THEN_ELSE_OP, LIKELY
 from tensorir._core.ir.traverse cimport Visitor
 
+cdef str LABEL_KEY = "accesses of block"
+
 
 cdef class Frame:
     """A loop, a let or one side of a branch. The outermost frame is none of these."""
@@ -19,13 +21,14 @@ cdef class Collector(Visitor):
     cdef dict found, allocations
     cdef Frame frame
     cdef Stmt stmt
+    cdef str block
     cdef int branches
 
     cdef int note(self, Var data, Buffer buffer, tuple indices, bint writes, bint masked) except -1:
         cdef Access access = Access.__new__(Access)
         access.data, access.buffer, access.indices = data, buffer, indices
         access.is_write, access.is_partial = writes, masked or self.branches > 0
-        access.frame, access.stmt = self.frame, self.stmt
+        access.frame, access.stmt, access.block = self.frame, self.stmt, self.block
         access.declared_in = self.allocations.get(data)
         self.found.setdefault(data, []).append(access)
         return 0
@@ -83,6 +86,11 @@ cdef class Collector(Visitor):
         if node.tag == WHILE:
             self.visit(node.condition)
             return self.inside(node.body, None, None, None, True)
+        if node.tag == ATTR_STMT and (<AttrStmt>node).attr_key is LABEL_KEY:
+            outer, self.block = self.block, (<AttrStmt>node).node
+            self.visit((<AttrStmt>node).body)
+            self.block = outer
+            return 0
         if node.tag == ALLOCATE:
             for extent in (*node.extents, node.condition):
                 self.visit(extent)
@@ -95,6 +103,13 @@ cdef class Collector(Visitor):
                 write.buffer.data, write.buffer, write.indices, True, write.predicate is not None
             )
         return 0
+
+
+cpdef Stmt labelled(str block, Stmt body):
+    """Lets the accesses in `body` tell which block they came from, once blocks are lowered."""
+    cdef AttrStmt label = <AttrStmt>blank(ATTR_STMT)
+    label.node, label.attr_key, label.value, label.body = block, LABEL_KEY, TRUE, body
+    return <Stmt>seal(label)
 
 
 cpdef dict accesses(Node root):
@@ -145,7 +160,9 @@ cpdef int enter(Prover prover, list frames) except -1:
     """Tells the prover what holds inside the frames, leaving out what memory could change."""
     cdef Frame frame
     for frame in frames:
-        if frame.loop is not None and not (frame.loop.min.flags | frame.loop.extent.flags) & IS_DATA:
+        if frame.loop is not None and not (
+            (frame.loop.min.flags | frame.loop.extent.flags) & IS_DATA
+        ):
             prover.bind(frame.var, frame.loop.min, frame.loop.extent)
         elif frame.var is not None and frame.var.dtype.is_integer:
             prover.unbind(frame.var)

@@ -3,6 +3,7 @@ from tensorir._core.arith.prover cimport Prover
 from tensorir._core.ir.nodes cimport Buffer, Expr
 
 
+cpdef bint is_plain(list found) except -1
 cpdef set owning_loops(Prover prover, list found, list band)
 cpdef Expr written_where(Prover prover, Access write, Frame start, tuple element)
 cpdef bint is_covered(Prover prover, Access write, Access read) except -1

@@ -26,7 +26,7 @@ cdef inline Expr wide(Expr index):
     return cast_node(INT64, index)
 
 
-cdef bint is_plain(list found) except -1:
+cpdef bint is_plain(list found) except -1:
     """Whether all go through one view of the memory, where equal indices mean equal elements."""
     cdef Buffer buffer = (<Access>found[0]).buffer
     for access in found:
@@ -230,7 +230,8 @@ cpdef bint is_covered(Prover prover, Access write, Access read) except -1:
     if write.buffer is not read.buffer or read.buffer is None:
         return False
     cdef tuple element = any_element(read.buffer)
-    cdef Expr condition = written_where(prover, write, common_frame(write.frame, read.frame), element)
+    cdef Frame shared = common_frame(write.frame, read.frame)
+    cdef Expr condition = written_where(prover, write, shared, element)
     if condition is FALSE:
         return False
     cdef Py_ssize_t mark = prover.mark()

@@ -49,7 +49,8 @@ cdef class Solver:
             weight = weight if rising else weight.scaled(-1)
             degree = max([len(factors_of(atom_at(weight, i))) for i in range(weight.size)] or [0])
             size = abs(weight.terms[0].scale if weight.size else weight.constant)
-            ordered.append((-degree, -size, len(ordered), atom, weight, origin, 1 if rising else -1))
+            direction = 1 if rising else -1
+            ordered.append((-degree, -size, len(ordered), atom, weight, origin, direction))
         value = value.minus(form)
         for _, _, _, atom, weight, origin, direction in sorted(ordered):
             digit = origin.plus(prover.divide(value, weight), direction)
@@ -87,9 +88,11 @@ cpdef dict invert(Prover prover, tuple indices, tuple targets, set unknowns):
         while solver.pending:
             inner = max([(expr.depth, i, expr) for i, expr in enumerate(solver.pending)])[2]
             solver.solve(prover.linear(inner), solver.pending.pop(inner))
-        return {
+        values = {
             var: cast_node(var.dtype, prover.to_expr(value, INT64))
             for var, value in solver.values.items()
         }
     except Overflow:
         return {}
+    # The range of one unknown may name another, which the targets alone do not tell.
+    return {var: value for var, value in values.items() if not uses_any(value, unknowns)}

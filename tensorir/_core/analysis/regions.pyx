@@ -6,7 +6,7 @@ from tensorir._core.arith.relax cimport extreme
 from tensorir._core.arith.scoped cimport resolve_lets
 from tensorir._core.ir.build cimport int_imm, sequence, span_of
 from tensorir._core.ir.nodes cimport *
-from tensorir._core.ir.traverse cimport find
+from tensorir._core.ir.traverse cimport find, post_order
 from tensorir._core.passes.blocks cimport without_blocks
 
 
@@ -73,11 +73,13 @@ cdef Range as_range(Prover prover, ends, Expr extent):
         return None
 
 
-cdef BufferRegion region_of(Prover prover, list found):
+cdef BufferRegion region_of(Prover prover, list found, set inner):
+    """`inner` has the names that the head of the block cannot use."""
     cdef Access first = found[0]
-    if len(found) == 1 and first.frame.parent is None and (
-        all([index.dtype.lanes == 1 for index in first.indices])
-    ):
+    if len(found) == 1 and first.frame.parent is None and all([
+        index.dtype.lanes == 1 and inner.isdisjoint(post_order(index) if inner else ())
+        for index in first.indices
+    ]):
         return BufferRegion(first.buffer, [span_of(i, int_imm(i.dtype, 1)) for i in first.indices])
     return BufferRegion(first.buffer, [
         Range(extent) if part is None else part
@@ -89,19 +91,19 @@ cpdef tuple block_regions(Block block):
     """What a block reads and what it writes. A reduction does not count as reading its result."""
     cdef Stmt body = block.body if block.init is None else sequence((block.init, block.body))
     body = without_blocks(block.replace(body=body, init=None) if block.match_buffers else body)
-    own = {buffer.data for buffer in block.alloc_buffers}
-    own.update([allocation.buffer_var for allocation in find(body, Allocate)])
+    cdef set inner = {*block.alloc_buffers, *[view.buffer for view in find(body, DeclBuffer)]}
+    inner.update([let.var for let in find(body, Let)])
     cdef dict by_pointer = accesses(<Stmt>resolve_lets(body))
     cdef Prover prover = Prover()
     cdef list reads = [], writes = []
-    for data, found in by_pointer.items():
-        for buffer in {access.buffer: None for access in found if data not in own}:
-            if buffer is None:
-                continue  # a bare pointer says nothing of a region: that takes T.reads or T.writes
+    for found in by_pointer.values():
+        for buffer in {access.buffer: None for access in found}:
+            if buffer is None or buffer in inner:
+                continue  # a pointer or a view says nothing of a region: that takes T.reads
             written = [access for access in found if access.buffer is buffer and access.is_write]
             read = [access for access in found if access.buffer is buffer and not access.is_write]
             if read and not (written and block.init is not None):
-                reads.append(region_of(prover, read))
+                reads.append(region_of(prover, read, inner))
             if written:
-                writes.append(region_of(prover, written))
+                writes.append(region_of(prover, written, inner))
     return tuple(reads), tuple(writes)

@@ -1,198 +1,177 @@
-"""The primitives that change where a block is computed."""
+"""The primitives that move a block into another's loop."""
 
 from tensorir._core.analysis.access cimport Frame, frame_of
-from tensorir._core.analysis.dependence cimport inside
+from tensorir._core.analysis.dependence cimport inside, is_plain
 from tensorir._core.analysis.regions cimport touched_box
 from tensorir._core.arith.prover cimport Prover
-from tensorir._core.arith.scoped cimport ScopedMutator
-from tensorir._core.ir.build cimport *
+from tensorir._core.ir.build cimport NOTHING, sequence, statements, with_body
 from tensorir._core.ir.nodes cimport *
-from tensorir._core.ir.operators cimport cast
-from tensorir._core.ir.ops cimport AS_DATA
-from tensorir._core.ir.traverse cimport Mutator, find, substitute, uses, uses_any, variables
-from tensorir._core.schedule.domain cimport nest_over, ranges_reaching
-from tensorir._core.schedule.legality cimport (
-    buffers_of, require_definition, require_same_inputs,
+from tensorir._core.ir.traverse cimport find, uses_any
+from tensorir._core.schedule.dataflow cimport (
+    buffers_of, name_at, other_readers, require_definition, require_same_inputs,
+    require_same_outputs, sees_final,
 )
-from tensorir._core.schedule.state cimport Nest, Site, State, nest_of, refuse, site_in
+from tensorir._core.schedule.domain cimport (
+    axes_of, folds_in_order, nest_over, ranges_reaching, reaches_whole_domain, runs_once_everywhere,
+)
+from tensorir._core.schedule.legality cimport commit
+from tensorir._core.schedule.nest cimport Nest, nest_of, refuse, site_in
+
+from tensorir._core.schedule.nest import Refusal
+
+cdef enum:
+    FIRST_PLACE = -2
+    LAST_PLACE = -1
 
 
-cdef int require_temporaries(State state, Site site) except -1:
+cpdef int require_temporaries(State state, Site site) except -1:
     for data in buffers_of(site.node.block, True):
         if data not in state.temporaries:
-            refuse(f"{data.name} is an output of the function, so all of it must be written", site)
+            refuse(f"{data.name} is an output, so all of it must be written", site)
     return 0
 
 
-cdef list require_readers_after(State state, Site site, Var data):
-    """The nests that read what the block writes, none of which may run before it."""
+cpdef list require_readers_after(State state, Site site, Var data):
+    """The other nests that read what the block writes, none of which may run before it."""
     cdef list readers = [nest for nest in state.users_of(data) if nest is not site.nest]
     if any([state.position(nest) < state.position(site.nest) for nest in readers]):
         refuse(f"{data.name} is read before this block writes it", site)
     return readers
 
 
-# ---- compute_at
+cdef class Move:
+    """A block that is taken out of its loops, and the loop that it goes into."""
+
+    cdef State state
+    cdef Site site, target  # the target as it is without the block
+    cdef Nest destination  # the target's nest as it is now
+    cdef Stmt rest  # what the block leaves of its own nest
+    cdef Block block
+    cdef Prover prover
+
+    def __init__(self, State state, str name, Var loop_var):
+        self.state = state = state.scope_of(name)
+        self.site, self.target = state.site(name), state.site(loop_var)
+        self.block, self.destination = self.site.node.block, self.target.nest
+        if Block in map(type, self.target.path):
+            refuse("the block and the loop must be directly inside one block", self.target)
+        require_definition(state, self.site)
+        self.rest = self.site.replaced(NOTHING)
+        if self.destination is self.site.nest:
+            remaining = nest_of(self.rest)
+            if loop_var not in remaining.paths:
+                refuse(f"the loop {loop_var.name} is one of this block's own", self.target)
+            self.target = site_in(remaining, loop_var)
+        self.prover = state.prover_at([*self.target.loops(), self.target.node])
+
+    cdef Nest inserted(self, dict ranges, bint keep_unit_loops, Py_ssize_t index):
+        """The target's nest with the block after its producers and before its consumers."""
+        cdef list parts = list(statements(self.target.node.body))
+        inputs, outputs = buffers_of(self.block, False), buffers_of(self.block, True)
+        cdef Py_ssize_t first = 0, last = 0
+        while last < len(parts) and not uses_any(parts[last], outputs):
+            last += 1
+        for place in range(last if index != LAST_PLACE else 0):
+            if not nest_of(parts[place]).written.isdisjoint(inputs):
+                first = place + 1
+        index = last if index == LAST_PLACE else first if index == FIRST_PLACE else index
+        if not first <= index <= last:
+            refuse(f"index must be -1, -2, or between {first} and {last}", self.target)
+        parts.insert(index, nest_over(self.prover, self.block, ranges, keep_unit_loops))
+        return nest_of(self.target.replaced(with_body(self.target.node, sequence(parts))))
+
+    cdef int finish(self, Nest rewritten) except -1:
+        return commit(self.state, {self.site.nest: self.rest, self.destination: rewritten})
 
 
-cdef dict needed_ranges(State state, Prover prover, Site site, Nest nest, Var loop_var):
+cdef dict needed_ranges(Move move):
     """The part of the block's domain that one iteration of the loop reads."""
-    cdef Block block = site.node.block
-    cdef list found = [], boxes = []
+    cdef Var loop_var = move.target.node.loop_var
+    cdef list found, boxes = [], axes = axes_of(move.block, IterVar.DataPar)
     cdef Frame frame
-    for write in {write.buffer: write for write in find(block, BufferStore)}.values():
-        data = write.buffer.data
-        found = nest.accesses().get(data, [])
+    for write in {write.buffer: write for write in find(move.block, BufferStore)}.values():
+        found = move.target.nest.accesses().get(write.buffer.data, [])
         frame = frame_of(found, loop_var)
         if len(found) != (0 if frame is None else len(inside(found, frame))):
-            refuse(f"{data.name} is also read outside the loop {loop_var.name}", site)
+            refuse(f"{write.buffer.name} is also read outside the loop {loop_var.name}", move.site)
         if found:
-            boxes.append(ranges_reaching(prover, block, write.indices, touched_box(prover, found, frame)))
+            box = touched_box(move.prover, found, frame)
+            boxes.append(ranges_reaching(move.prover, move.block, axes, write.indices, box))
     if not boxes:
-        refuse(f"nothing inside the loop {loop_var.name} reads what this block writes", site)
+        refuse(f"nothing inside the loop {loop_var.name} reads what this block writes", move.site)
     return {  # several outputs agree on a range, or get the whole axis
         var: part for var, part in boxes[0].items() if all([box.get(var) is part for box in boxes])
     }
 
 
-def compute_at(State state, str name, Var loop_var, bint keep_unit_loops):
-    cdef Site site = state.site(name), target = state.site(loop_var)
-    cdef Block block = site.node.block
-    require_definition(state, site)
+def compute_at(State state, str name, Var loop_var, bint keep_unit_loops, Py_ssize_t index):
+    cdef Move move = Move(state, name, loop_var)
+    cdef Site site = move.site
+    state = move.state
     require_temporaries(state, site)
-    if target.node in site.path and site.loops()[-1] is target.node:
-        return
-    if any([isinstance(node, Block) for node in site.path + target.path]):
-        refuse("the block and the loop must both be directly in the function's root block", site)
-    cdef dict outputs = buffers_of(block, True), changes = {site.nest: site.replaced(NOTHING)}
-    cdef Nest rest = nest_of(changes[site.nest])
-    cdef Nest nest = rest if target.nest is site.nest else target.nest
-    for data in outputs:
-        readers = require_readers_after(state, site, data) + [rest] * (data in rest.used)
-        if any([reader is not nest for reader in readers]):
+    is_near = move.destination is site.nest
+    for data in buffers_of(move.block, True):
+        readers = require_readers_after(state, site, data)
+        if any([nest is not move.destination for nest in readers]) or (
+            not is_near and uses_any(move.rest, (data,))
+        ):
             refuse(f"{data.name} is also read outside the loop {loop_var.name}", site)
-    if loop_var not in nest.paths:
-        refuse(f"the loop {loop_var.name} is one of this block's own", site)
-    target = site_in(nest, loop_var)
-    if any([outer.kind is VECTORIZED for outer in [*target.loops(), target.node]]):
-        refuse(f"the loop {loop_var.name} is vectorised", target)
-    cdef Prover prover = state.prover_at([*target.loops(), target.node])
-    cdef dict ranges = needed_ranges(state, prover, site, nest, loop_var)
-    cdef list parts = list(statements(target.node.body))
-    first = [uses_any(part, outputs) for part in parts].index(True)
-    parts.insert(first, nest_over(prover, block, ranges, keep_unit_loops))
-    cdef Stmt body = target.replaced(with_body(target.node, sequence(parts)))
-    rewritten = nest_of(body)
-    original = state.site(loop_var).nest
-    require_same_inputs(state, site, original, rewritten, [name])
-    changes[original] = body if body.tag == SEQ_STMT else rewritten
-    state.commit(changes)
+        if is_near and move.block.init is not None:
+            if not sees_final(state, site.nest, data, other_readers(site.nest, data, {name})):
+                refuse(f"{data.name} is read before its reduction is over", site)
+    cdef Nest rewritten = move.inserted(needed_ranges(move), keep_unit_loops, index)
+    require_same_inputs(state, site, move.destination, rewritten, {name})
+    move.finish(rewritten)
 
 
-# ---- compute_inline
+cdef list ready_ranges(Move move):
+    """Guesses at the part of the block's domain whose inputs one iteration of the loop writes."""
+    cdef Var loop_var = move.target.node.loop_var
+    cdef list guesses = [], axes = list(move.block.iter_vars)
+    cdef Frame frame
+    inputs = buffers_of(move.block, False)
+    for read in find(move.block, BufferLoad):
+        found = move.target.nest.accesses().get(read.buffer.data, [])
+        writes = [access for access in found if access.is_write]
+        frame = frame_of(writes, loop_var)
+        if frame is not None and read.buffer.data in inputs and is_plain(found):
+            box = touched_box(move.prover, inside(writes, frame), frame)
+            guesses.append(ranges_reaching(move.prover, move.block, axes, read.indices, box))
+    if not guesses:
+        refuse(f"nothing inside the loop {loop_var.name} writes what this block reads", move.site)
+    together = {var: part for guess in guesses for var, part in guess.items()}
+    return guesses if len(guesses) == 1 else [together, *guesses[:4]]
 
 
-cdef unsigned long long NOT_RING = (
-    (1ULL << MAX + 1) - (1ULL << DIV) | 1ULL << CAST | 1ULL << CALL | 1ULL << SELECT
-)
-
-
-cdef class UseSorter(ScopedMutator):
-    cdef set in_data, in_arithmetic
-
-    cdef Expr expr(self, Expr node):
-        if node.tag == VAR and not self.exact:
-            self.in_data.add(node)
-        elif self.exact and node.dtype.is_integer and node.depth > 1 and node.tag != BUFFER_LOAD:
-            self.in_arithmetic.update(variables(node))
-        return ScopedMutator.expr(self, node)
-
-    cdef Node assuming(self, Expr condition, bint truth, Node node):
-        return self.visit(node)
-
-
-cdef class Inliner(Mutator):
-    cdef BufferStore write
-    cdef Prover prover  # knows the domains of the blocks around the load
-    cdef set in_data, in_arithmetic  # the variables used as data, and inside compound indices
-
-    cdef bint skips(self, Node node) noexcept:
-        return not node.var_bits & self.write.buffer.data.var_bits
-
-    cdef Expr expr(self, Expr node):
-        node = Mutator.expr(self, node)
-        if node.tag != BUFFER_LOAD or (<BufferLoad>node).buffer is not self.write.buffer:
-            return node
-        if node.dtype.lanes > 1 or (<BufferLoad>node).predicate is not None:
-            refuse(f"{self.write.buffer.name} is read by a vector or masked load")
-        point = {
-            var: cast(var.dtype, index) for var, index in zip(self.write.indices, node.indices)
-            if isinstance(var, Var)
-        }
-        cdef Expr value = <Expr>substitute(self.write.value, point)
-        if any([not self.keeps_meaning(var, index) for var, index in point.items()]):
-            refuse(f"{self.write.buffer.name} is read at an index that has no value as data")
-        # The store made integers wrap and rounded a float product. The mark keeps that so.
-        if value.tag == BUFFER_LOAD or (value.dtype.is_float and value.tag != MUL):
-            return value
-        return call(value.dtype, AS_DATA, (value,))
-
-    cdef bint keeps_meaning(self, Var var, Expr index) except -1:
-        """An exact index now stands where a variable stood, and the two must wrap alike.
-
-        Where the variable is data, the index must not divide what could overflow. Where it is an
-        index, data in its place would make the arithmetic around it wrap.
-        """
-        if index.flags & IS_DATA:
-            return var not in self.in_arithmetic
-        if not index.kinds & NOT_RING or var not in self.in_data:
-            return True
-        return self.prover.is_mode_free(index)
-
-    cdef Stmt stmt(self, Stmt node):
-        for axis in (<Block>node).iter_vars if node.tag == BLOCK else ():
-            self.prover.bind(axis.var, axis.dom.min, axis.dom.extent)
-        if node.tag == FOR:
-            self.prover.unbind((<For>node).loop_var)
-        cdef Stmt result = <Stmt>self.children(node)
-        if node.tag == BLOCK and result is not node and result.declared_reads is not None:
-            return result.replace(declared_reads=None)
-        return result
-
-
-def compute_inline(State state, str name):
-    cdef Site site = state.site(name)
-    cdef Block block = site.node.block
-    require_definition(state, site)
-    require_temporaries(state, site)
-    if block.init is not None or block.body.tag != BUFFER_STORE:
-        refuse("the block must be one store, and no reduction", site)
-    cdef Inliner inliner = Inliner.__new__(Inliner)
-    inliner.write = <BufferStore>block.body
-    cdef Buffer buffer = inliner.write.buffer
-    cdef UseSorter sorter = UseSorter()
-    inliner.prover = state.prover_at(())
-    inliner.in_data, inliner.in_arithmetic = sorter.in_data, sorter.in_arithmetic = set(), set()
-    sorter.in_mode(inliner.write.value, False)
-    axes = {axis.var for axis in block.iter_vars}
-    plain = [index for index in inliner.write.indices if index in axes]
-    if len(set(plain)) != len(plain) or uses_any(inliner.write.value, axes - set(plain)) or any([
-        index not in axes and not isinstance(index, IntImm) for index in inliner.write.indices
+cdef int require_ready(Move move, Nest rewritten) except -1:
+    cdef State state = move.state
+    cdef Site site = move.site, placed = site_in(rewritten, name_at(site))
+    require_same_inputs(state, site, move.destination, rewritten, {name_at(site)})
+    around = [outer.loop_var for outer in [*move.target.loops(), move.target.node]]
+    if move.block.init is not None and any([
+        axis.iter_type == IterVar.CommReduce and uses_any(value, around)
+        for axis, value in zip(move.block.iter_vars, placed.node.iter_values)
     ]):
-        refuse("the block must store at its own variables, each used once", site)
-    cdef dict changes = {site.nest: site.replaced(NOTHING)}
-    cdef Nest nest
-    for nest in [*require_readers_after(state, site, buffer.data), site.nest]:
-        old = changes.get(nest, nest.stmt)
-        if not uses(old, buffer.data):
-            continue
-        changes[nest] = inliner.visit(old)
-        if uses(changes[nest], buffer.data):
-            refuse(f"{buffer.name} is used other than by plain loads", site)
-        rewritten = nest_of(changes[nest])
-        readers = [
-            key for key, path in nest.paths.items()
-            if type(key) is str and key != name and uses(path[-1], buffer.data)
-        ]
-        require_same_inputs(state, site, nest, rewritten, readers)
-    state.commit(changes, (), [buffer])
+        if not (
+            runs_once_everywhere(state.prover_at(()), placed.path) and folds_in_order(placed.path)
+        ):
+            refuse("there the steps of its reduction may not run once each, in order", site)
+    is_whole = reaches_whole_domain(state.prover_at(()), placed.path)
+    return require_same_outputs(state, site, move.destination, rewritten, is_whole)
+
+
+def reverse_compute_at(State state, str name, Var loop_var, bint keep_unit_loops, Py_ssize_t index):
+    cdef Move move = Move(state, name, loop_var)
+    if move.state.position(move.destination) > move.state.position(move.site.nest):
+        refuse(f"the loop {loop_var.name} runs after this block", move.site)
+    cdef list refusals = []
+    for ranges in ready_ranges(move):
+        rewritten = move.inserted(ranges, keep_unit_loops, index)
+        try:
+            require_ready(move, rewritten)
+        except Refusal as refusal:
+            refusals.append(refusal.args)
+        else:
+            move.finish(rewritten)
+            return
+    refuse(refusals[0][0], refusals[0][1])

@@ -1,98 +1,18 @@
-"""The function under a schedule, as a list of immutable top-level nests.
+"""The function under a schedule, as an ordered set of immutable top-level nests.
 
 A primitive builds new nests for the one or two that it changes and commits them last, so a refusal
 leaves nothing to undo, and its cost does not grow with the rest of the function. A block is known
 by its name and a loop by its variable, both unique, so handles need no forwarding.
+
+The inside of a block is a State too, made on demand, whose temporaries are that block's.
 """
 
-from tensorir._core.analysis.access cimport accesses
-from tensorir._core.arith.scoped cimport resolve_lets
-from tensorir._core.ir.build cimport NOTHING, TRUE, is_nothing, sequence, statements, with_body
+from tensorir._core.ir.build cimport TRUE, is_nothing, sequence, statements
 from tensorir._core.ir.nodes cimport *
-from tensorir._core.ir.traverse cimport Mutator, children_of, find, variables
-from tensorir._core.passes.blocks cimport without_blocks
+from tensorir._core.ir.traverse cimport Mutator, uses
 from tensorir._core.passes.rename cimport with_distinct_definitions
-from tensorir._core.schedule.domain cimport runs_once_everywhere
-
-
-class Refusal(Exception):
-    """Why a primitive cannot be applied, and the Site to underline, if there is one."""
-
-
-cpdef refuse(str reason, object site=None):
-    raise Refusal(reason, site)
-
-
-cdef class Nest:
-    cpdef dict accesses(self):
-        """Those of the nest with its blocks lowered, where loops keep their variables."""
-        if self.cached_accesses is None:
-            self.cached_accesses = accesses(without_blocks(<Stmt>resolve_lets(self.stmt)))
-        return self.cached_accesses
-
-
-cpdef Nest nest_of(Stmt stmt):
-    cdef Nest nest = Nest.__new__(Nest)
-    cdef Stmt node
-    cdef tuple path
-    nest.stmt, nest.paths = stmt, {}
-    cdef list pending = [(stmt,)]
-    while pending:
-        path = pending.pop()
-        node = path[-1]
-        if node.tag == FOR:
-            nest.paths[(<For>node).loop_var] = path
-            pending.append(path + ((<For>node).body,))
-        elif contains(node, FOR) or contains(node, BLOCK_REALIZE):
-            if node.tag == BLOCK_REALIZE:
-                nest.paths[(<BlockRealize>node).block.name_hint] = path
-            pending += [path + (part,) for part in reversed(children_of(node)) if is_stmt(part)]
-    nest.used = {(<Buffer>buffer).data for buffer in find(stmt, Buffer)}
-    nest.written = {(<BufferStore>write).buffer.data for write in find(stmt, BufferStore)}
-    if stmt.flags & HAS_EFFECT or contains(stmt, MATCH_BUFFER_REGION):
-        nest.used.update([var for var in variables(stmt) if (<Var>var).dtype.is_handle])
-        nest.written = nest.used
-    return nest
-
-
-cpdef Site site_in(Nest nest, object key):
-    cdef Site site = Site.__new__(Site)
-    site.nest, site.path = nest, nest.paths[key]
-    site.node = site.path[-1]
-    return site
-
-
-cdef class Site:
-    """Where a loop or a block is."""
-
-    cpdef list loops(self):
-        """The loops around it, outermost first, up to the block that it is in."""
-        cdef list loops = []
-        for node in self.path[:-1]:
-            if (<Node>node).tag == FOR:
-                loops.append(node)
-            elif (<Node>node).tag == BLOCK:
-                loops = []
-        return loops
-
-    cpdef Stmt replaced(self, Stmt new):
-        """The nest with `new` here."""
-        return replace_along(self.path, new)
-
-
-cpdef Stmt replace_along(tuple path, Stmt new):
-    """The first statement of the path with `new` for the last. Loops that this leaves empty go."""
-    cdef Stmt parent, old = path[-1]
-    for parent in reversed(path[:-1]):
-        if parent.tag == SEQ_STMT:
-            new = sequence([new if part is old else part for part in (<SeqStmt>parent).seq])
-        elif parent.tag == FOR:
-            new = NOTHING if is_nothing(new) else with_body(parent, new)
-        else:
-            names = [field.name for field in fields_of(parent) if getattr(parent, field.name) is old]
-            new = parent.replace(**{names[0]: new})
-        old = parent
-    return new
+from tensorir._core.schedule.domain cimport bind_loop, folds_in_order, runs_once_everywhere
+from tensorir._core.schedule.nest cimport nest_of, refuse, site_in
 
 
 cdef class Namer(Mutator):
@@ -118,6 +38,15 @@ cdef bint is_root(Stmt stmt) except -1:
     )
 
 
+cpdef list as_nests(object new):
+    """From a statement, a Nest or a list of those."""
+    if type(new) is list:
+        return new
+    if isinstance(new, Nest):
+        return [new] if (<Nest>new).stmt.tag != SEQ_STMT else as_nests((<Nest>new).stmt)
+    return [nest_of(stmt) for stmt in statements(new) if not is_nothing(stmt)]
+
+
 cdef class State:
     def __init__(self, PrimFunc func not None):
         self.cached = func
@@ -126,25 +55,36 @@ cdef class State:
         cdef Block root = func.body.block
         cdef Namer namer = Namer.__new__(Namer)
         namer.state, self.frame = self, func
-        self.names, self.ambiguous = {root.name_hint}, set()
-        self.homes, self.users, self.regular = {}, {}, {}
-        self.temporaries = {buffer.data: buffer for buffer in root.alloc_buffers}
+        self.names, self.ambiguous, self.regular, self.renamed = {root.name_hint}, set(), {}, {}
         cdef Stmt body = <Stmt>namer.visit(with_distinct_definitions(root.body))
         if body is not root.body:
             self.cached = None
-        self.nests = [nest_of(stmt) for stmt in statements(body)]
-        for nest in self.nests:
-            self.enrol(nest)
+        self.fill(body, root.alloc_buffers)
         self.first_sites = dict(self.homes)
+
+    cdef int fill(self, Stmt body, object buffers) except -1:
+        self.homes, self.ranks, self.users, self.writers = {}, {}, {}, {}
+        self.temporaries = {buffer.data: buffer for buffer in buffers}
+        for number, nest in enumerate(as_nests(body)):
+            self.enrol(nest, (number,))
+        return 0
 
     def copy(self):
         cdef State other = State.__new__(State)
         other.frame, other.cached, other.first_sites = self.frame, self.cached, self.first_sites
-        other.nests, other.temporaries = list(self.nests), dict(self.temporaries)
+        other.ranks, other.temporaries = dict(self.ranks), dict(self.temporaries)
         other.names, other.ambiguous = set(self.names), self.ambiguous
         other.homes, other.regular = dict(self.homes), dict(self.regular)
+        other.renamed = dict(self.renamed)
         other.users = {data: dict(nests) for data, nests in self.users.items()}
+        other.writers = {data: dict(nests) for data, nests in self.writers.items()}
         return other
+
+    # ---- Reading
+
+    @property
+    def nests(self):
+        return sorted(self.ranks, key=self.ranks.get)
 
     @property
     def root_name(self):
@@ -184,6 +124,8 @@ cdef class State:
         nest = self.homes.get(key)
         if nest is not None:
             return site_in(nest, key)
+        if self.parent is not None:
+            refuse("the blocks and loops must all be inside one block", self.parent.site(key))
         if isinstance(key, Var):
             refuse(f"the loop {key.name} is gone: an earlier primitive replaced or removed it")
         if key == self.root_name:
@@ -191,22 +133,28 @@ cdef class State:
         refuse(f"the block {key} is gone: an earlier primitive removed it")
 
     cpdef list users_of(self, Var data):
-        """The nests that touch the memory, in no particular order."""
+        """The nests that touch the memory, in no particular order. For None, those with effects."""
         return list(self.users.get(data, ()))
 
-    cpdef Py_ssize_t position(self, Nest nest) except -1:
-        return self.nests.index(nest)
+    cpdef list writers_of(self, Var data):
+        return list(self.writers.get(data, ()))
+
+    cpdef tuple position(self, Nest nest):
+        """Something that sorts nests into program order."""
+        return self.ranks[nest]
 
     cpdef Prover prover_at(self, object loops):
         """One that knows the function's shapes and the ranges of these loops."""
         cdef Prover prover = Prover()
         cdef For loop
         prover.bind_shapes(self.frame.param_buffers)
+        if self.parent is not None:
+            block = self.scope.node.block
+            if Block not in map(type, self.scope.path) and self.parent.is_regular(block.name_hint):
+                for axis in block.iter_vars:
+                    prover.bind(axis.var, axis.dom.min, axis.dom.extent)
         for loop in loops:
-            if (loop.min.flags | loop.extent.flags) & IS_DATA:
-                prover.unbind(loop.loop_var)
-            else:
-                prover.bind(loop.loop_var, loop.min, loop.extent)
+            bind_loop(prover, loop.loop_var, loop.min, loop.extent)
         return prover
 
     cpdef str new_name(self, str wanted):
@@ -218,48 +166,102 @@ cdef class State:
         return name
 
     cpdef bint is_regular(self, str name) except -1:
-        """Whether the block is a definition: one value for each point of its domain.
+        """Whether the block has one value for each point of its domain, whenever it runs it.
 
-        It is if the function as it came ran each point once. Primitives may run fewer points, or
-        run some again, but never to another value, and the blocks that they make are regular.
+        It has if its loops, as they first were, ran each point once. Primitives may run fewer
+        points, or run some again, but never to another value.
         """
-        if name not in self.regular:
-            nest = self.first_sites.get(name)
-            self.regular[name] = nest is None or runs_once_everywhere(
-                self.prover_at(()), site_in(nest, name).path
+        if self.regular.get(name) is None:
+            nest = None if name in self.regular else self.first_sites.get(name)
+            path = site_in(nest or self.homes[name], name).path
+            self.regular[name] = runs_once_everywhere(self.prover_at(()), path) and (
+                folds_in_order(path)
             )
         return self.regular[name]
 
-    cdef int enrol(self, Nest nest) except -1:
+    # ---- The inside of a block
+
+    cpdef State scope_of(self, object key):
+        """The inside of the innermost block around a loop or a block."""
+        cdef tuple path = self.site(key).path
+        for depth in range(len(path) - 2, 0, -1):
+            if (<Node>path[depth]).tag == BLOCK:
+                return self.inside(path, depth)
+        return self
+
+    cpdef State owner_of(self, str name, Buffer buffer):
+        """The inside of the block that allocates a buffer which the block `name` uses."""
+        cdef tuple path = self.site(name).path
+        for depth, node in enumerate(path):
+            if (<Node>node).tag == BLOCK and buffer in node.alloc_buffers:
+                return self.inside(path, depth)
+        return self
+
+    cdef State inside(self, tuple path, Py_ssize_t depth):
+        cdef Block block = path[depth]
+        cdef State inner = State.__new__(State)
+        inner.parent, inner.scope = self, self.site(block.name_hint)
+        inner.frame, inner.first_sites = self.frame, {}
+        inner.names, inner.regular, inner.renamed = self.names, self.regular, self.renamed
+        inner.is_init = path[depth + 1] is block.init
+        body, rest = (block.init, block.body) if inner.is_init else (block.body, block.init)
+        views = [match.source.buffer.data for match in block.match_buffers]
+        if len(set(views)) < len(views) or any([uses(body, data) for data in views]):
+            refuse(f"the block {block.name_hint} has two names for one memory", inner.scope)
+        inner.fill(body, [b for b in block.alloc_buffers if rest is None or not uses(rest, b.data)])
+        return inner
+
+    cpdef dict as_outer_change(self, dict changes, object added, object removed):
+        """What committing this inside a block comes to in the parent."""
+        cdef Block block = self.scope.node.block
+        body = sequence([new.stmt for old in self.nests for new in changes.get(old, (old,))])
+        block = block.replace(
+            alloc_buffers=[b for b in block.alloc_buffers if b not in removed] + list(added),
+            **{"init" if self.is_init else "body": body},
+        )
+        return {self.scope.nest: self.scope.replaced(self.scope.node.replace(block=block))}
+
+    # ---- Changing
+
+    cdef int enrol(self, Nest nest, tuple rank) except -1:
+        self.ranks[nest] = rank
         for key in nest.paths:
             self.homes[key] = nest
             if type(key) is str:
                 self.names.add(key)
         for data in nest.used:
             self.users.setdefault(data, {})[nest] = None
+        for data in nest.written:
+            self.writers.setdefault(data, {})[nest] = None
         return 0
 
     cpdef int commit(self, dict changes, object added=(), object removed=()) except -1:
-        """Replaces nests by statements, or by a Nest, and adds and removes temporaries."""
+        """Replaces nests by what `as_nests` takes, and adds and removes temporaries."""
         cdef Nest old
-        cdef dict made = {
-            old: [new] if isinstance(new, Nest) else [
-                nest_of(stmt) for stmt in statements(new) if not is_nothing(stmt)
-            ]
-            for old, new in changes.items()
-        }
+        cdef dict made = {old: as_nests(new) for old, new in changes.items()}
         for old in made:
             for key in old.paths:
                 del self.homes[key]
             for data in old.used:
                 del self.users[data][old]
+            for data in old.written:
+                del self.writers[data][old]
         for old, nests in made.items():
-            position = self.position(old)
-            self.nests[position:position + 1] = nests
-            for nest in nests:
-                self.enrol(nest)
+            rank = self.ranks.pop(old)
+            for number, nest in enumerate(nests):
+                self.enrol(nest, rank if len(nests) == 1 else (*rank, number))
         for buffer in removed:
             del self.temporaries[buffer.data]
-        self.temporaries.update({buffer.data: buffer for buffer in added})
+        for buffer in added:
+            self.temporaries[buffer.data] = buffer
         self.cached = None
+        return 0
+
+    cpdef int note_regular(self, dict verdicts) except -1:
+        """For each name True, False, or None to have the block judged by its loops when asked."""
+        self.regular.update(verdicts)
+        return 0
+
+    cpdef int set_frame(self, PrimFunc frame) except -1:
+        self.frame, self.cached = frame, None
         return 0

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from tensorir._core.ir.nodes import Var
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class BlockRV:
     """A block. It stays valid until a primitive removes that block."""
 
@@ -13,7 +13,7 @@ class BlockRV:
     function: str
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, slots=True, eq=False)
 class LoopRV:
     """A loop. It stays valid until a primitive replaces or removes that loop."""
 
@@ -25,3 +25,10 @@ class LoopRV:
 
     def __hash__(self) -> int:
         return hash(self.var)
+
+
+class ExprRV(int):
+    """A sampled number. A trace follows it by identity, so a replay may sample another."""
+
+
+BlockLike = BlockRV | str

@@ -3,71 +3,39 @@
 from __future__ import annotations
 
 import copy
-import functools
-from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar
+from typing import Any
 
+from tensorir._core.analysis.signature import shape_variables
 from tensorir._core.analysis.verify import verify
-from tensorir._core.errors import IRTypeError, ScheduleError
+from tensorir._core.errors import IRTypeError
 from tensorir._core.ir.module import IRModule
-from tensorir._core.ir.nodes import Buffer, ForKind, PrimFunc, Var
-from tensorir._core.schedule import compute, legality, loops, reductions, storage
-from tensorir._core.schedule.state import Refusal, State, refuse
-from tensorir.tir.schedule.handles import BlockRV, LoopRV
-from tensorir.tir.schedule.index_map import IndexMap
-from tensorir.tir.schedule.trace import Instruction, Trace
-
-if TYPE_CHECKING:
-    from tensorir._core.ir.nodes import ExprLike
-
-BlockLike = BlockRV | str
-_P = ParamSpec("_P")
-_R = TypeVar("_R")
+from tensorir._core.ir.nodes import PrimFunc, Var
+from tensorir._core.schedule import dataflow
+from tensorir._core.schedule.nest import refuse
+from tensorir._core.schedule.state import State
+from tensorir.tir.schedule.base import explained, primitive, text
+from tensorir.tir.schedule.blocks import BlockPrimitives
+from tensorir.tir.schedule.buffers import BufferPrimitives
+from tensorir.tir.schedule.handles import BlockLike, BlockRV, ExprRV, LoopRV
+from tensorir.tir.schedule.loops import LoopPrimitives
+from tensorir.tir.schedule.sampling import SamplingPrimitives
+from tensorir.tir.schedule.trace import Trace
 
 
-def _explained(method: Callable[_P, _R]) -> Callable[_P, _R]:
-    """Turns a refusal into an error that names the primitive and underlines the place."""
-
-    @functools.wraps(method)
-    def run(*args: _P.args, **kwargs: _P.kwargs) -> _R:
-        try:
-            return method(*args, **kwargs)
-        except Refusal as refusal:
-            reason, site = refusal.args
-            place = "" if site is None else "\n" + site.nest.stmt.script(underline=[site.node])
-            raise ScheduleError(f"{method.__name__}: {reason}{place}") from None
-
-    return run
-
-
-def _primitive(method: Callable[_P, _R]) -> Callable[_P, _R]:
-    explained = _explained(method)
-
-    @functools.wraps(method)
-    def run(*args: _P.args, **kwargs: _P.kwargs) -> _R:
-        result = explained(*args, **kwargs)
-        schedule: Any = args[0]
-        schedule.trace.insts.append(
-            Instruction(method.__name__, _frozen(args[1:]), kwargs, _frozen(result))
-        )
-        return result
-
-    return run
-
-
-def _frozen(value: Any) -> Any:
-    """The caller may change its lists afterwards."""
-    return type(value)(map(_frozen, value)) if type(value) in (list, tuple) else value
-
-
-class Schedule:
+class Schedule(LoopPrimitives, BlockPrimitives, BufferPrimitives, SamplingPrimitives):
     """Transforms a function step by step.
 
     Each primitive keeps the function's result, or raises ScheduleError and changes nothing.
     """
 
     def __init__(
-        self, mod: PrimFunc | IRModule, *, debug_mask: Any = 0, enable_check: bool = True
+        self,
+        mod: PrimFunc | IRModule,
+        *,
+        seed: int | None = None,
+        debug_mask: Any = "none",
+        error_render_level: str = "detail",
+        enable_check: bool = True,
     ) -> None:
         if not isinstance(mod, PrimFunc | IRModule):
             raise IRTypeError(f"Schedule takes a PrimFunc or an IRModule, not {type(mod).__name__}")
@@ -77,6 +45,7 @@ class Schedule:
         self._states = {name: State(func) for name, func in self._module.named_functions()}
         self._function = "main" if "main" in self._states else next(iter(self._states), "")
         self.trace = Trace()
+        self.seed(seed)
 
     @property
     def mod(self) -> IRModule:
@@ -97,187 +66,73 @@ class Schedule:
         other = copy.copy(self)
         other._states = {name: state.copy() for name, state in self._states.items()}
         other.trace = Trace(list(self.trace.insts))
+        other._random = copy.copy(self._random)
         return other
 
-    # ---- Handles
-
-    def _block(self, block: BlockLike) -> tuple[State, str]:
-        if isinstance(block, str):
-            block = self._named(block, self._function)
-        if not isinstance(block, BlockRV) or block.function not in self._states:
-            refuse(f"expected a block of this schedule, or its name, not {block!r}")
-        return self._states[block.function], block.name
-
-    def _loop(self, loop: LoopRV) -> tuple[State, Var]:
-        if not isinstance(loop, LoopRV) or loop.function not in self._states:
-            refuse(f"expected a loop of this schedule, not {loop!r}")
-        return self._states[loop.function], loop.var
-
-    def _function_of(self, handle: BlockLike | LoopRV) -> str:
-        return self._function if isinstance(handle, str) else handle.function
-
-    def _named(self, name: str, function: str) -> BlockRV:
-        if function not in self._states:
-            refuse(f"the module has no function {function!r}, only {list(self._states)}")
-        state = self._states[function]
-        if name in state.ambiguous:
-            refuse(f"several blocks are named {name!r}: find them with get_child_blocks")
-        if not state.has(name) and name != state.root_name:
-            known = sorted(other for other in state.names if state.has(other))
-            refuse(f"there is no block named {name!r}; there are {known[:20]}")
-        return BlockRV(name, function)
-
-    @_explained
-    def get(self, handle: BlockLike | LoopRV) -> Any:
-        """The Block or the For that the handle stands for now."""
+    @explained
+    def get(self, handle: BlockLike | LoopRV | ExprRV) -> Any:
+        """The Block, the For or the number that the handle stands for now."""
+        if isinstance(handle, ExprRV):
+            return int(handle)
+        state, key = self._place(handle)
         if isinstance(handle, LoopRV):
-            state, var = self._loop(handle)
-            return state.site(var).node
-        state, name = self._block(handle)
-        realize: Any = state.root if name == state.root_name else state.site(name).node
-        return realize.block
+            return state.site(key).node
+        return (state.root if key == state.root_name else state.site(key).node).block
 
-    @_primitive
+    @explained
+    def get_var(self, name: str) -> Var:
+        """A size or a scalar parameter of the function, for use in a factor or an index map."""
+        func = self._state_of(self._function).frame
+        known = [*shape_variables(func), *(p for p in func.params if not p.dtype.is_handle)]
+        found = [var for var in known if var.name == name]
+        if len(found) != 1:
+            refuse(f"{name!r} does not pick one of {[var.name for var in known]}")
+        return found[0]
+
+    @primitive
     def work_on(self, func_name: str) -> None:
         """Makes this the function in which blocks are found by name."""
-        if func_name not in self._states:
-            refuse(f"the module has no function {func_name!r}, only {list(self._states)}")
+        self._state_of(text(func_name, "the function's name"))
         self._function = func_name
 
-    @_primitive
+    @primitive
     def get_block(self, name: str, func_name: str | None = None) -> BlockRV:
-        return self._named(name, func_name or self._function)
+        return self._named(text(name, "the block's name"), func_name or self._function)
 
-    @_primitive
+    @primitive
     def get_loops(self, block: BlockLike) -> list[LoopRV]:
-        """The loops around the block, outermost first."""
+        """The loops around the block, outermost first, up to the block that it is in."""
         state, name = self._block(block)
         around = [] if name == state.root_name else state.site(name).loops()
-        return [LoopRV(loop.loop_var, self._function_of(block)) for loop in around]
+        function = self._function_of(block)
+        return [LoopRV(loop.loop_var, function) for loop in around]
 
-    @_primitive
-    def get_child_loops(self, parent: BlockLike | LoopRV) -> list[LoopRV]:
+    @primitive
+    def get_child_loops(self, block_or_loop: BlockLike | LoopRV) -> list[LoopRV]:
         """The outermost loops inside a block or a loop. This reaches loops without a block."""
-        function = self._function_of(parent)
-        return [LoopRV(key, function) for key in self._children(parent, Var)]
+        state, key = self._place(block_or_loop)
+        return [LoopRV(var, self._function_of(block_or_loop)) for var in state.children(key, Var)]
 
-    @_primitive
-    def get_child_blocks(self, parent: BlockLike | LoopRV) -> list[BlockRV]:
+    @primitive
+    def get_child_blocks(self, block_or_loop: BlockLike | LoopRV) -> list[BlockRV]:
         """The outermost blocks inside a block or a loop."""
-        function = self._function_of(parent)
-        return [BlockRV(key, function) for key in self._children(parent, str)]
+        state, key = self._place(block_or_loop)
+        return self._beside(block_or_loop, state.children(key, str))
 
-    def _children(self, parent: BlockLike | LoopRV, kind: type) -> list[Any]:
-        state, key = self._loop(parent) if isinstance(parent, LoopRV) else self._block(parent)
-        return state.children(key, kind)
-
-    @_primitive
+    @primitive
     def get_producers(self, block: BlockLike) -> list[BlockRV]:
         """The blocks that write what this one reads."""
-        return self._neighbours(block, producers=True)
+        return self._beside(block, dataflow.neighbours(*self._block(block), True))
 
-    @_primitive
+    @primitive
     def get_consumers(self, block: BlockLike) -> list[BlockRV]:
         """The blocks that read what this one writes."""
-        return self._neighbours(block, producers=False)
+        return self._beside(block, dataflow.neighbours(*self._block(block), False))
 
-    def _neighbours(self, block: BlockLike, producers: bool) -> list[BlockRV]:
-        state, name = self._block(block)
-        names = legality.neighbours(state, name, producers)
-        return [BlockRV(other, self._function_of(block)) for other in names]
+    @primitive
+    def get_output_blocks(self, scope_block: BlockLike) -> list[BlockRV]:
+        """The blocks directly inside this one that write memory which it does not allocate."""
+        return self._beside(scope_block, dataflow.output_blocks(*self._block(scope_block)))
 
-    # ---- Loops
-
-    @_primitive
-    def split(
-        self, loop: LoopRV, factors: Sequence[ExprLike | None], preserve_unit_iters: bool = True
-    ) -> list[LoopRV]:
-        """One loop for each factor, of which one may be None. A predicate guards any excess."""
-        return [LoopRV(var, loop.function) for var in loops.split(*self._loop(loop), list(factors))]
-
-    @_primitive
-    def fuse(self, *nested: LoopRV, preserve_unit_iters: bool = True) -> LoopRV:
-        """One loop in place of directly nested ones. It counts in int64 if int32 might not do."""
-        return LoopRV(loops.fuse(*self._loops(nested)), nested[0].function)
-
-    @_primitive
-    def reorder(self, *ordered: LoopRV) -> None:
-        """Puts these loops of one perfect nest in this order. Loops between them stay."""
-        if ordered:
-            loops.reorder(*self._loops(ordered))
-
-    def _loops(self, handles: Sequence[LoopRV]) -> tuple[State, list[Var]]:
-        if not handles:
-            refuse("it takes at least one loop")
-        return self._loop(handles[0])[0], [self._loop(loop)[1] for loop in handles]
-
-    @_primitive
-    def parallel(self, loop: LoopRV) -> None:
-        """Shares the iterations among the CPU's threads."""
-        loops.set_kind(*self._loop(loop), ForKind.PARALLEL)
-
-    @_primitive
-    def vectorize(self, loop: LoopRV) -> None:
-        """Runs the iterations in SIMD lanes. The extent may be anything: tails are masked."""
-        loops.set_kind(*self._loop(loop), ForKind.VECTORIZED)
-
-    @_primitive
-    def vectorize_reduction(self, loop: LoopRV) -> None:
-        """Like `vectorize`, for a loop that folds into one element with an associative reducer.
-
-        Each lane gets an accumulator, and they are combined after the loop.
-        """
-        loops.set_kind(*self._loop(loop), ForKind.VECTORIZED, True)
-
-    @_primitive
-    def unroll(self, loop: LoopRV) -> None:
-        loops.set_kind(*self._loop(loop), ForKind.UNROLLED)
-
-    # ---- Where blocks are computed
-
-    @_primitive
-    def compute_at(
-        self, block: BlockLike, loop: LoopRV, preserve_unit_loops: bool = False, index: int = -1
-    ) -> None:
-        """Computes, in each iteration of the loop, just the part that its consumers there read."""
-        compute.compute_at(*self._block(block), self._loop(loop)[1], preserve_unit_loops)
-
-    @_primitive
-    def compute_inline(self, block: BlockLike) -> None:
-        """Replaces each load of what the block stores by its expression."""
-        compute.compute_inline(*self._block(block))
-
-    # ---- Buffers
-
-    @_primitive
-    def cache_read(self, block: BlockLike, read_buffer_index: Any, storage_scope: str) -> BlockRV:
-        """Makes the block read a copy of one of its inputs, and returns the block that copies."""
-        state, name = self._block(block)
-        buffer = self._buffer(block, "read", read_buffer_index)
-        copier = storage.cache_read(state, name, buffer, storage_scope)
-        return BlockRV(copier, self._function_of(block))
-
-    @_primitive
-    def transform_layout(
-        self, block: BlockLike, buffer: tuple[str, int] | str, index_map: Callable[..., Any]
-    ) -> None:
-        """Moves each element of a temporary, which is ("read", n), ("write", n) or a name."""
-        role, key = buffer if isinstance(buffer, tuple) else ("any", buffer)
-        target = self._buffer(block, role, key)
-        dtype = target.shape[0].dtype if target.shape else "int32"
-        mapping = IndexMap.from_func(index_map, len(target.shape), dtype)
-        state = self._block(block)[0]
-        storage.transform_layout(state, target, mapping.initial_indices, mapping.final_indices)
-
-    def _buffer(self, block: BlockLike, role: str, key: Any) -> Buffer:
-        return storage.buffer_at(*self._block(block), role, key)
-
-    # ---- Reductions
-
-    @_primitive
-    def rfactor(self, loop: LoopRV, factor_axis: int) -> BlockRV:
-        """Gives each iteration of a reduction loop its own partial result, on a new axis.
-
-        It returns the block that makes the partial results. The old block now combines them.
-        """
-        return BlockRV(reductions.rfactor(*self._loop(loop), factor_axis), loop.function)
+    def _beside(self, handle: BlockLike | LoopRV, names: list[str]) -> list[BlockRV]:
+        return [BlockRV(name, self._function_of(handle)) for name in names]

@@ -7,7 +7,7 @@ from tensorir._core.ir.printer.expressions cimport (
     ALLOCATES, MATCHES, REFERS, has_no_offset, has_own_pointer,
 )
 from tensorir._core.ir.printer.scopes cimport quoted, type_text
-from tensorir._core.ir.traverse cimport find, post_order, uses_any
+from tensorir._core.ir.traverse cimport uses_any
 
 cdef enum:
     MAX_ELIFS = 16  # each nests in Python's syntax tree, whose depth is limited
@@ -290,9 +290,8 @@ cdef class StmtPrinter(ExprPrinter):
         if not is_root and (reads is None or writes is None):
             from tensorir._core.analysis.regions import block_regions  # built on this layer
             inferred = block_regions(block)
-            if self.is_fragment or can_declare(self, block, inferred[0] + inferred[1]):
-                reads = inferred[0] if reads is None else reads
-                writes = inferred[1] if writes is None else writes
+            reads = inferred[0] if reads is None else reads
+            writes = inferred[1] if writes is None else writes
         if reads is not None:
             self.emit(f"T.reads({', '.join([self.region(region) for region in reads])})")
         if writes is not None:
@@ -308,15 +307,6 @@ cdef class StmtPrinter(ExprPrinter):
     cdef match(self, MatchBufferRegion match):
         arguments = f"{self.region(match.source)}, {self.buffer_arguments(match.buffer, MATCHES)}"
         self.emit(f"{self.define_buffer(match.buffer)} = T.match_buffer({arguments})")
-
-
-cdef bint can_declare(StmtPrinter printer, Block block, tuple regions) except -1:
-    """Whether the regions use only what is in scope at the head of the block."""
-    cdef set inner = {let.var for let in find(block, Let)}
-    return all([
-        part in printer.names and part not in inner
-        for region in regions for part in post_order(region) if isinstance(part, (Var, Buffer))
-    ])
 
 
 cdef flush_remapped(StmtPrinter printer, list run):

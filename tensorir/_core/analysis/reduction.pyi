@@ -1,0 +1,9 @@
+from tensorir._core.ir.nodes import BufferStore, Expr
+
+class Update:
+    store: BufferStore
+    operand: Expr
+    def combine(self, total: Expr, operand: Expr) -> Expr: ...
+    def identity(self) -> Expr: ...
+
+def as_update(store: BufferStore) -> Update | None: ...

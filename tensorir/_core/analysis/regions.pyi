@@ -1,0 +1,3 @@
+from tensorir._core.ir.nodes import Block, BufferRegion
+
+def block_regions(block: Block) -> tuple[tuple[BufferRegion, ...], tuple[BufferRegion, ...]]: ...

@@ -1,0 +1,3 @@
+from tensorir._core.ir.nodes import PrimFunc
+
+def parameter_usage(func: PrimFunc) -> list[tuple[bool, bool, bool] | None]: ...

@@ -1,0 +1,3 @@
+from tensorir._core.ir.nodes import Block, Stmt
+
+def plain_definition(nest: Stmt) -> Block | None: ...
