@@ -10,6 +10,17 @@ from tensorir._core.passes.pointers cimport element_offset
 from tensorir._core.passes.readings cimport Readings
 
 
+cdef bint plainly_fits(Expr index, Expr extent) except -1:
+    """A vector's check is a predicate, which would hide from analyses what the access touches."""
+    if index.tag != RAMP or not all([
+        isinstance(part, IntImm) for part in (index.base, index.stride, extent)
+    ]):
+        return False
+    first = index.base.value
+    last = first + index.stride.value * (index.lanes - 1)
+    return 0 <= first <= last < extent.value
+
+
 cdef class MatchRemover(Mutator):
     """Turns the accesses to a match_buffer into accesses to its source."""
 
@@ -27,7 +38,7 @@ cdef class MatchRemover(Mutator):
         cdef Expr index, predicate = node.predicate
         cdef int axis, dropped = len(moved) - len(indices)
         for axis in range(len(indices)):
-            if self.adds_checks:
+            if self.adds_checks and not plainly_fits(indices[axis], self.view.shape[axis]):
                 message = f"an index is out of bounds on axis {axis} of {self.view.name}"
                 predicate = add_check(self.view, indices, axis, predicate, message)
             index = indices[axis]
