@@ -9,6 +9,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
+from tensorir._core.arith.scoped import resolve_lets
 from tensorir._core.arith.simplify import simplify_function
 from tensorir._core.errors import IRValueError
 from tensorir._core.ir.module import IRModule
@@ -70,7 +71,7 @@ def _built_in(name: str, *steps: _Rewrite, needs: Callable[[PrimFunc], bool] | N
 
 
 _DISTINCT = (separate_definitions, lower_views)
-_SUBSTITUTABLE = (*_DISTINCT, widen_definitions)
+_SUBSTITUTABLE = (*_DISTINCT, resolve_lets, widen_definitions)
 _BLOCK_FREE = (*_SUBSTITUTABLE, lower_blocks)
 
 

@@ -13,6 +13,7 @@ from hypothesis import HealthCheck, Phase, assume, given, seed, settings, strate
 
 import tensorir
 from tensorir import TensorIRError, tir
+from tensorir._core.ir.traverse import find
 from tensorir.interpreter import UninitializedReadError
 from tensorir.target import Target
 from tensorir.tir import transform
@@ -65,7 +66,9 @@ def compiled(step: Callable, program: Program, *options):
     try:
         return step(program.func, *options)
     except IndexError:
-        assume(not any(np.size(a) == 0 or (type(a) is int and a <= 0) for a in program.arguments))
+        is_empty = [np.size(argument) == 0 for argument in program.arguments]
+        is_clamped = [bool(find(loop.extent, tir.Min)) for loop in find(program.func, tir.For)]
+        assume(not any(is_empty + is_clamped))  # how a generated loop comes to be empty
         raise
 
 

@@ -268,3 +268,8 @@ def test_virtual_threads_that_differ_or_depend_on_each_other(body):
     source = f'for t in T.thread_binding(4, thread="vthread.x"):\n    {body}'
     result = after(transform.InjectVirtualThread(), source)
     assert all(loop.kind == tir.ForKind.SERIAL for loop in find(result, tir.For))
+
+
+def test_a_pass_alone_sees_through_lets():
+    source = "for j in T.vectorized(2, 10):\n    place = j - 2\n    B[0, place] = A[1, place]"
+    assert not find(after(transform.VectorizeLoop(), source), tir.For)
