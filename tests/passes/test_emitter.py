@@ -33,6 +33,8 @@ CASES = {
     "    B[v * 2**30 // 2**30] = B[3] + v + 1",
     "a loaded extent": 'C = T.decl_buffer((B[2],), "int32")\nB[2] = 0\nC[1] = 5\nB[0] = C[1]',
     "a loaded bound": "for i in T.vectorized(B[1], B[6]):\n    B[i] = 0",
+    "a vector in a vector loop": "for i in T.vectorized(7):\n"
+    "    B[i] = T.Shuffle([A[T.Ramp(i, 1, 2)]], [1])",
     "an early return": "for i in range(n + 9):\n    if i == 4:\n        T.ret(0)\n    B[i] = n",
     "a loop of int8": "for i in range(T.int8(100), T.int8(104)):\n    B[i * T.int8(3) % 8] = i * i",
 }

@@ -53,6 +53,8 @@ cdef bint is_dense(For whole, set sizes) except -1:
     cdef Prover prover = Prover()
     cdef Linear place, own = prover.linear(whole.loop_var)
     for access in find(whole.body, BufferLoad) + find(whole.body, BufferStore):
+        if access.indices and access.indices[-1].dtype.lanes > 1:
+            return False
         moving = [index for index in access.indices if uses(index, whole.loop_var)]
         if moving and (len(moving) > 1 or moving[0] is not access.indices[-1] or moving[0].is_data):
             return False
