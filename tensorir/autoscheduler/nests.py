@@ -30,10 +30,15 @@ def collapsed(pipeline: Pipeline, stage: Stage, axes: list[Axis]) -> list[Axis]:
     return result
 
 
+def square_side(stage: Stage) -> int:
+    """Of the squares that a transpose turns. LLVM takes seconds over a larger one."""
+    return min(stage.lanes, 16)
+
+
 def crossing_axis(stage: Stage) -> Var | None:
     """The axis along which an input is contiguous, if it is not along the output's."""
     along = stage.vector_axis
-    if along is None or stage.reducing or stage.extent(along) < stage.lanes // 2:
+    if along is None or stage.reducing or stage.extent(along) < square_side(stage) // 2:
         return None
     for load in stage.loads:
         step = stage.step(load, along)
@@ -72,13 +77,15 @@ def schedule_map(pipeline: Pipeline, stage: Stage, axes: list[Axis]) -> None:
         return
     *others, along = collapsed(pipeline, stage, axes)
     crossing = crossing_axis(stage)
-    across = next((a for a in others if a.var is crossing and a.extent >= stage.lanes // 2), None)
+    across = next(
+        (a for a in others if a.var is crossing and a.extent >= square_side(stage) // 2), None
+    )
     others = [axis for axis in others if axis is not across]
     loops = [axis.loop for axis in others]
     if across is not None:
         # A square that is read by rows and written by columns, and turned in registers.
-        rows, across = pipeline.cut(across, stage.lanes)
-        columns, along = pipeline.cut(along, stage.lanes)
+        rows, across = pipeline.cut(across, square_side(stage))
+        columns, along = pipeline.cut(along, square_side(stage))
         pipeline.order(*loops, *columns, *rows, across.loop, along.loop)
         pipeline.sch.unroll(across.loop)
     elif others and along.extent <= stage.lanes // 4:

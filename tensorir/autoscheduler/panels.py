@@ -32,10 +32,14 @@ def _turn_if_cheaper(pipeline: Pipeline, contraction: Contraction) -> None:
     """A short or strided last axis wastes lanes, and another may fill them, as channels do."""
     stage = contraction.stage
     best = min(orientations(stage, stage.spatial), key=lambda other: other.cycles)
-    if best.column is contraction.column or pipeline.consumers(stage) is None:
-        return
     turns = best.cycles < _WORTH_TURNING * contraction.cycles
-    if pipeline.choices.whether(f"{stage.name}.turned", turns):
+    if best.column is contraction.column or not pipeline.choices.whether(
+        f"{stage.name}.turned", turns
+    ):
+        return
+    if pipeline.consumers(stage) is not None or pipeline.attempt(
+        pipeline.sch.cache_write, stage.name, 0, "local"
+    ):
         _make_last(pipeline, stage.name, stage.stores[0].indices, best.column)
 
 

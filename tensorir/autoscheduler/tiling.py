@@ -15,6 +15,7 @@ from tensorir.autoscheduler.nests import (
     row_axis,
     schedule_map,
     schedule_reduction,
+    square_side,
 )
 from tensorir.autoscheduler.panels import schedule_contraction
 from tensorir.autoscheduler.stages import Axis, Pipeline, Stage
@@ -132,8 +133,8 @@ def _limits(pipeline: Pipeline, group: Group) -> dict[Var, Limits]:
             along.ask(4 * stage.lanes, min(column_width(stage), 8 * stage.lanes), rank=1)
         elif (crossing := crossing_axis(stage)) is not None:
             side = _TURNED_SQUARES * stage.lanes
-            along.ask(stage.lanes, side, rank=1, most=side)
-            own.get(crossing, Limits()).ask(stage.lanes, side, rank=1)
+            along.ask(square_side(stage), side, rank=1, most=side)
+            own.get(crossing, Limits()).ask(square_side(stage), side, rank=1)
         elif not stage.reducing:
             along.ask(stage.lanes, _VECTORS_IN_A_RUN * stage.lanes, rank=1)
         for var in group.shared if not has_contraction else ():
