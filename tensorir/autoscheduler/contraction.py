@@ -40,18 +40,20 @@ class Contraction:
         return sum(load.dtype.itemsize for load in self.panels) * depth * columns
 
     def can_pack(self, load: BufferLoad) -> bool:
-        is_plain = all(isinstance(index, Var | IntImm) for index in load.indices)
-        return is_plain and [other.buffer for other in self.stage.loads].count(load.buffer) == 1
+        return all(isinstance(index, Var | IntImm) for index in load.indices)
 
     def should_pack(self, load: BufferLoad) -> bool:
         stage = self.stage
         if not is_step(stage.step(load, self.column), 1):
             return True
         height, width = self._best[1]
+        steps = [stage.step(load, var) for var in stage.reducing]
+        is_compact = any(is_step(step, *range(1, width * stage.lanes + 1)) for step in steps)
+        size = stage.points // stage.size(self.reusing) * load.dtype.itemsize
         return (
-            stage.extent(self.column) > width * stage.lanes
+            not is_compact
             and stage.size(self.reusing) >= _TILES_THAT_PAY_FOR_PACKING * height
-            and self.panel_bytes(stage.extent(self.column)) > stage.target.l1_bytes
+            and size > stage.target.l1_bytes
         )
 
     def register_tile(self, choices: Choices) -> tuple[int, int]:
@@ -75,7 +77,7 @@ class Contraction:
             if self.can_pack(load) and not is_step(stage.step(load, self.column), 1)
         )
         if self.column is not stage.vector_axis:
-            turned += 2 * stage.size(stage.spatial)
+            turned += stage.size(stage.spatial)
         return self._best[0] * steps + turned * _TURN_CYCLES
 
     @property
@@ -96,14 +98,16 @@ class Contraction:
 
     @cached_property
     def _best(self) -> tuple[float, tuple[int, int]]:
-        # What cannot be packed is read as it lies: across cache lines, or lanes apart.
+        # What cannot be packed is read as it lies, and so are rows that end within a vector.
+        stage = self.stage
+        is_ragged = stage.extent(self.column) % stage.lanes != 0 and self._vectors <= 4
         loads = sum(
-            1
+            1 + is_ragged
             if self.can_pack(x)
-            else 1 + load_cost(self.stage.step(x, self.column), self.stage.lanes)
+            else 1 + load_cost(stage.step(x, self.column), stage.lanes)
             for x in self.panels
         )
-        rows = self.stage.extent(self.row)
+        rows = stage.extent(self.row)
         return _best_tile(rows, self._vectors, self._registers, self._max_rows, loads)
 
 

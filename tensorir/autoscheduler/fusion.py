@@ -129,4 +129,5 @@ def _is_worth_joining(pipeline: Pipeline, group: Group, member: Member, shared: 
             tiles[var] = min(tiles[var], group.root.extent(var) / _ROWS_THAT_PAY_FOR_A_PANEL)
     count = math.prod(math.ceil(count) for count in tiles.values())
     is_serial = group.cycles + stage.cycles < PARALLEL_CYCLES
-    return not narrows or is_serial or count % target.cores == 0 or count >= 4 * target.cores
+    gives_up_axes = narrows or len(member.follows) < len(stage.spatial)
+    return not gives_up_axes or is_serial or count % target.cores == 0 or count >= 4 * target.cores

@@ -1,4 +1,4 @@
-"""Nests that are no stage, such as a script's plain loops: what the dependences allow is taken."""
+"""Nests that are no stage. Plain loops become one where they can, or take what is legal."""
 
 from tensorir._core.analysis.costs import is_scheduled, step_count
 from tensorir.autoscheduler.stages import SYMBOLIC_EXTENT, Pipeline, estimate
@@ -14,8 +14,12 @@ def schedule_loose_loops(pipeline: Pipeline) -> None:
     for nest in list(pipeline.sch.state.nests):
         if not pipeline.stage_in(nest) and not is_scheduled(nest.stmt):
             loose.update(nest.paths)
-    for handle in pipeline.sch.get_child_loops(pipeline.sch.state.root_name) if loose else ():
-        if handle.var in loose:
+    sch = pipeline.sch
+    for handle in sch.get_child_loops(sch.state.root_name) if loose else ():
+        if handle.var not in loose:
+            continue
+        is_lifted = pipeline.attempt(sch.lift_block, handle)
+        if not is_lifted or not pipeline.stage_in(sch.state.site(handle.var).nest):
             _schedule(pipeline, handle)
 
 

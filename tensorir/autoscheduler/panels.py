@@ -2,7 +2,8 @@
 
 import math
 
-from tensorir._core.ir.nodes import Expr, Var
+from tensorir._core.ir.nodes import BufferLoad, Expr, Var
+from tensorir._core.ir.traverse import find
 from tensorir.autoscheduler.contraction import Contraction, as_contraction, orientations
 from tensorir.autoscheduler.nests import schedule_map
 from tensorir.autoscheduler.stages import Axis, Pipeline, Stage
@@ -48,8 +49,11 @@ def _add_packs(pipeline: Pipeline, contraction: Contraction) -> None:
     for load in filter(contraction.can_pack, contraction.panels):
         choice = f"{name}.packs.{load.buffer.name}"
         if pipeline.choices.whether(choice, contraction.should_pack(load)):
-            buffers = [region.buffer for region in sch.get(name).reads]
-            pack = sch.cache_read(name, buffers.index(load.buffer), "local")
+            block = sch.get(name)
+            buffers = [region.buffer for region in block.reads]
+            reads = [read for read in find(block.body, BufferLoad) if read.buffer is load.buffer]
+            position = [read is load for read in reads].index(True)
+            pack = sch.cache_read(name, buffers.index(load.buffer), "local", occurrence=position)
             pipeline.packs[pack.name] = name
             _make_last(pipeline, pack, load.indices, contraction.column)
 

@@ -25,7 +25,7 @@ from tensorir._core.ir.nodes import (
 )
 from tensorir._core.ir.traverse import find, post_order, uses
 from tensorir._core.passes.strip import natural_lanes
-from tensorir._core.schedule.domain import plain_definition
+from tensorir._core.schedule.domain import plain_block
 from tensorir.autoscheduler.choices import Choices
 from tensorir.target import Target
 from tensorir.tir.schedule import LoopRV, Schedule
@@ -67,7 +67,7 @@ class Axis:
 
 
 class Stage:
-    """A block that defines its outputs, under one loop for each of its variables."""
+    """A block that computes elements, under one loop for each of its variables."""
 
     def __init__(self, block: Block, target: Target) -> None:
         self.name = block.name_hint
@@ -165,7 +165,7 @@ class Pipeline:
 
     def stage_in(self, nest: Any) -> Stage | None:
         if nest not in self._stages:
-            block = plain_definition(nest.stmt)
+            block = plain_block(nest.stmt)
             self._stages[nest] = None if block is None else Stage(block, self.target)
         return self._stages[nest]
 

@@ -182,3 +182,51 @@ def test_the_schedule_replays_from_its_printed_trace():
     exec(str(sch.trace), names)
     names["apply_trace"](again)
     tensorir.ir.assert_structural_equal(again.mod, sch.mod)
+
+
+def test_a_matmul_in_plain_loops_is_scheduled_like_any_other():
+    @T.prim_func
+    def matmul(A: T.Buffer((70, 50)), B: T.Buffer((50, 90)), C: T.Buffer((70, 90))):
+        for i, j in T.grid(70, 90):
+            C[i, j] = 1.0
+            for k in range(50):
+                C[i, j] += A[i, k] * B[k, j]
+
+    @T.prim_func
+    def accumulate(A: T.Buffer((70, 50)), B: T.Buffer((50, 90)), C: T.Buffer((70, 90))):
+        for k, i, j in T.grid(50, 70, 90):
+            C[i, j] += A[i, k] * B[k, j]
+
+    a, b = normal((70, 50), (50, 90))
+    for func in (matmul, accumulate):
+        assert "sch.unroll" in str(tensorir.autoschedule(func).trace)
+        c = np.ones((70, 90), "float32")
+        tensorir.build(func)(a, b, c)
+        np.testing.assert_allclose(c, a @ b + 1, atol=1e-4)
+
+
+def test_a_loop_that_reads_its_own_results_keeps_its_order():
+    @T.prim_func
+    def sweep(A: T.Buffer((300, 300), "int32")):
+        for i, j in T.grid(299, 299):
+            A[j + 1, i + 1] = A[j, i + 1] + 3 * A[j + 1, i]
+
+    got = np.arange(90_000, dtype="int32").reshape(300, 300)
+    expected = got.copy()
+    tensorir.build(sweep, TWO_CORES)(got)
+    tensorir.build(sweep, schedule="none")(expected)
+    np.testing.assert_array_equal(got, expected)
+
+
+def test_one_of_two_loads_of_an_operand_is_packed():
+    func = function(lambda a: a @ a.T, (130, 70))
+    kernel, (a,) = tensorir.build(func), normal((130, 70))
+    assert "occurrence=1" in str(tensorir.autoschedule(func).trace)
+    np.testing.assert_allclose(kernel(a), a @ a.T, atol=1e-4)
+
+
+def test_a_contraction_with_few_results_is_shared_along_its_depth():
+    shapes = (30_001, 5), (30_001, 20)
+    func, (a, b) = function(lambda a, b: a.T @ b, *shapes), normal(*shapes)
+    assert "sch.parallel" in str(tensorir.autoschedule(func, TWO_CORES).trace)
+    np.testing.assert_allclose(tensorir.build(func)(a, b), a.T @ b, atol=1e-2)

@@ -7,7 +7,9 @@ from tensorir._core.arith.prover cimport Prover
 from tensorir._core.arith.simplify cimport Simplifier
 from tensorir._core.ir.build cimport *
 from tensorir._core.ir.nodes cimport *
-from tensorir._core.ir.traverse cimport find, renew_definitions, substitute, uses, uses_any
+from tensorir._core.ir.traverse cimport (
+    Mutator, find, renew_definitions, substitute, uses, uses_any,
+)
 from tensorir._core.passes.blocks cimport step_variables
 from tensorir._core.schedule.dataflow cimport (
     name_at, other_readers, require_definition, require_loops_only, sees_final,
@@ -76,7 +78,20 @@ cdef bint writes(Stmt stmt, Var data) except -1:
 # ---- cache_read
 
 
-def cache_read(State state, list names, Buffer source, str scope):
+cdef Stmt redirected(Site site, Buffer source, Buffer cache, occurrence):
+    """The block with all its loads of `source`, or just one, reading `cache`."""
+    if occurrence is None:
+        return <Stmt>substitute(site.node, {source: cache})
+    cdef Block block = site.node.block.replace(declared_reads=None)
+    reads = [read for read in find(block.body, BufferLoad) if read.buffer is source]
+    if not 0 <= occurrence < len(reads):
+        refuse(f"{name_at(site)} has {len(reads)} distinct loads of {source.name}", site)
+    cdef Mutator swap = Mutator()
+    swap.memo[reads[occurrence]] = reads[occurrence].replace(buffer=cache)
+    return site.node.replace(block=swap.visit(block))
+
+
+def cache_read(State state, list names, Buffer source, str scope, occurrence=None):
     """The copy goes before the outermost statement around the readers that leaves it unchanged."""
     state = state.scope_of(names[0])
     cdef list sites = [state.site(name) for name in names]
@@ -110,7 +125,7 @@ def cache_read(State state, list names, Buffer source, str scope):
             if access.block in block_names(site.node)
         ]
         now = site_in(nest_of(changes[site.nest]), name_at(site)) if site.nest in changes else site
-        changes[site.nest] = now.replaced(substitute(now.node, {source: cache}))
+        changes[site.nest] = now.replaced(redirected(now, source, cache, occurrence))
     if not found:
         refuse(f"the block {name_at(first)} does not read {source.name}", first)
     cdef Prover prover = state.prover_at(loops_in(first.path[:depth]))

@@ -62,8 +62,8 @@ cpdef bint has_plain_loops(tuple path) except -1:
     return True
 
 
-def plain_definition(Stmt nest):
-    """The block, if the nest is one definition under plain serial loops. Else None."""
+def plain_block(Stmt nest):
+    """The block, if the nest is plain serial loops around one that only stores. Else None."""
     cdef list path = [nest]
     while isinstance(path[-1], For) and path[-1].kind is SERIAL and not path[-1].annotations:
         path.append(path[-1].body)
@@ -77,7 +77,10 @@ def plain_definition(Stmt nest):
         return None  # their arithmetic wraps, so they cannot be split
     if uses_any(block, outer) or contains(block, RAMP):
         return None
-    return block if is_definition(block) else None
+    kinds = {axis.iter_type for axis in block.iter_vars}
+    if block.flags & HAS_EFFECT or not kinds <= {IterVar.DataPar, IterVar.CommReduce}:
+        return None
+    return block if block.body.tag == BUFFER_STORE or is_definition(block) else None
 
 
 cdef Access as_write(tuple path):

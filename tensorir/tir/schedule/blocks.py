@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from tensorir._core.errors import IRValueError
-from tensorir._core.schedule import blockize, compute, inline, reductions, tensorize
+from tensorir._core.schedule import blockize, compute, inline, lift, reductions, tensorize
 from tensorir._core.schedule import padding as padding_primitives
 from tensorir._core.schedule.nest import refuse
 from tensorir.tir.schedule.base import ScheduleBase, integer, items, primitive, text
@@ -71,6 +71,11 @@ class BlockPrimitives(ScheduleBase):
     def pad_einsum(self, block: BlockLike, padding: Sequence[int]) -> None:
         """Rounds each axis up to a multiple. New blocks `<buffer>_pad` add zeros and crop."""
         padding_primitives.pad_einsum(*self._block(block), items(padding, "the padding"))
+
+    @primitive
+    def lift_block(self, loop: LoopRV) -> BlockRV:
+        """Gives a block to an outermost nest of plain loops around a store, or a reduction."""
+        return BlockRV(lift.lift_block(*self._loop(loop)), loop.function)
 
     @primitive
     def blockize(

@@ -35,16 +35,19 @@ class BufferPrimitives(ScheduleBase):
         read_buffer_index: Any,
         storage_scope: str,
         consumer_blocks: Sequence[BlockLike] | None = None,
+        occurrence: int | None = None,
     ) -> BlockRV:
         """Makes the block, or else `consumer_blocks`, read a copy of one of the block's inputs.
 
-        It returns the block that copies.
+        It returns the block that copies. `occurrence` picks one of the block's distinct loads of
+        that input, in the order of the text, and leaves the others as they are.
         """
         buffer = self._buffer(block, "read", read_buffer_index)
         readers = items(consumer_blocks or [block], "consumer_blocks")
         state, names = self._places(readers, self._block)
         scope = text(storage_scope, "the scope")
-        copier = caches.cache_read(state, list(dict.fromkeys(names)), buffer, scope)
+        which = None if occurrence is None else integer(occurrence, "occurrence")
+        copier = caches.cache_read(state, list(dict.fromkeys(names)), buffer, scope, which)
         return BlockRV(copier, self._function_of(block))
 
     @primitive
