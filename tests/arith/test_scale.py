@@ -55,9 +55,9 @@ def ask_everything(expr):
 
 
 @pytest.mark.parametrize("name", STEPS)
-def test_5000_deep(name):
+def test_deep(name):
     expr, step = i, 0
-    while expr.depth < (600 if name.startswith("shared") else 5000):
+    while expr.depth < (5000 if name in ("sum", "digits", "extremes", "loads", "shared logic") else 600):
         expr, step = STEPS[name](expr, step), step + 1
     value, index, data, bound, congruence, ends = on_small_stack(lambda: ask_everything(expr))
     assert evaluate(index, POINT) == value

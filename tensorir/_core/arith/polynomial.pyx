@@ -12,6 +12,8 @@ from tensorir._core.ir.stack cimport needs_deep_stack, run_on_deep_stack
 
 cdef enum:
     MAX_DEGREE = 8
+    DEEP = 128
+    TOO_DEEP = 16000  # of an atom, so that a form of it is within the limit of all IR
 
 
 cdef class Polynomials:
@@ -188,6 +190,8 @@ cdef Expr add_terms(Polynomials table, Expr total, Linear linear, DataType dtype
         offset = 0
     for index in range(linear.size):
         term = terms[index]
+        if (<Atom>term.atom).expr.depth > TOO_DEEP:
+            raise Overflow()
         part = table.atom_expr(<Atom>term.atom, dtype)
         if term.scale != 1 and term.scale != -1:
             part = binary(MUL, part, literal(dtype, max(term.scale, -term.scale)))
@@ -199,6 +203,9 @@ cdef Expr add_terms(Polynomials table, Expr total, Linear linear, DataType dtype
 
 cdef inline bint prints_before(Term a, Term b) noexcept:
     """Added before subtracted, then as in a row-major index: the larger steps first."""
+    cdef int depth_a = (<Atom>a.atom).expr.depth, depth_b = (<Atom>b.atom).expr.depth
+    if depth_a != depth_b and max(depth_a, depth_b) > DEEP:
+        return depth_a < depth_b  # each term after it would bury it one level more
     if (a.scale > 0) != (b.scale > 0):
         return a.scale > 0
     if ((<Atom>a.atom).factors is None) != ((<Atom>b.atom).factors is None):

@@ -20,8 +20,9 @@ from tensorir._core.ir.traverse cimport substitute, uses
 
 cdef enum:
     MAX_ROUNDS = 8  # of simplifying a result again; each is sound, and few need a third
-    MAX_IMPLIED_DEPTH = 24  # of a chain of `and` that is searched for needless conditions
+    MAX_SEARCHED_DEPTH = 48  # of what is searched at each of its levels, which is quadratic
     MAX_NEGATED_DEPTH = 6
+    FREE_DEPTH = 256  # past this nothing may get deeper, or it could add up to the limit of all IR
 
 cdef unsigned long long RING_KINDS = (
     1ULL << VAR | 1ULL << INT_IMM | 1ULL << ADD | 1ULL << SUB | 1ULL << MUL
@@ -68,6 +69,8 @@ cdef class Simplifier(ScopedMutator):
         elif node.dtype is BOOL and not simpler.flags & HAS_EFFECT:
             simpler = self.condition(simpler)
         simpler = self.rewritten(simpler)
+        if simpler.depth > max(node.depth, FREE_DEPTH):
+            return node
         return simpler if self.keeps_wrapping(node, simpler) else node
 
     cdef bint keeps_wrapping(self, Expr index, Expr simpler) except -1:
@@ -106,19 +109,22 @@ cdef class Simplifier(ScopedMutator):
         return result
 
     cdef Expr condition(self, Expr node):
+        cdef bint is_chain = node.tag == AND or node.tag == OR
+        if is_chain and node.depth > MAX_SEARCHED_DEPTH:
+            return node  # its parts have had their turn
         if self.prover.proves(node, True):
             return TRUE
         if self.prover.proves(node, False):
             return FALSE
         if compares_integers(node) and not node.flags & IS_DATA:
             return shortest_comparison(self.prover, <Binary>node)
-        if (node.tag != AND and node.tag != OR) or not is_total(node) or self.branches_left == 0:
+        if not is_chain or not is_total(node) or self.branches_left == 0:
             return node
         # The right side has been simplified given the left. It may imply some of the left in turn.
         self.branches_left -= 1
         mark = self.prover.mark()
         self.prover.assume((<Binary>node).b, node.tag == AND)
-        cdef Expr needed = self.without_implied((<Binary>node).a, node.tag, MAX_IMPLIED_DEPTH)
+        cdef Expr needed = self.without_implied((<Binary>node).a, node.tag, MAX_SEARCHED_DEPTH)
         self.prover.restore(mark)
         return fold(node.tag, needed, (<Binary>node).b)
 
@@ -269,8 +275,8 @@ cdef Expr folded(Expr node, bint exact):
         return a if test is TRUE or a is b else b if test is FALSE else node
     if node.tag == BUFFER_LOAD and is_all_true((<BufferLoad>node).predicate):
         return load((<BufferLoad>node).buffer, (<BufferLoad>node).indices)
-    if node.tag == LET and not uses(node.body, node.var) and not node.flags & HAS_EFFECT:
-        return node.body
+    if node.tag == LET and node.depth <= MAX_SEARCHED_DEPTH and not node.flags & HAS_EFFECT:
+        return node if uses(node.body, node.var) else node.body
     if node.tag != CALL or not (<Call>node).args:
         return node
     op, a = (<Call>node).op, (<Call>node).args[0]
