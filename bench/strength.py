@@ -103,7 +103,7 @@ def compare(seed, counts, verbose):
     if verbose and (ours > theirs or proved["tvm"] > proved["tensorir"] or not sound["tensorir"]):
         print(f"seed {seed}, {task.ranges}: {task.expr}")
         for name, result in results.items():
-            print(f"    {name:9}{text(result)}")
+            print(f"    {name:9}{text(result)}{', proved' * proved[name]}")
 
 
 def main():

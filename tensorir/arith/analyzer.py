@@ -142,8 +142,7 @@ class Analyzer:
 
     def can_prove(self, expr: Any, strength: int = 0) -> bool:
         """True only if the condition is sure to hold. It always tries at full `strength`."""
-        condition = self._prepared(operands.condition(expr))
-        return self._prover.proves(condition) or self._prover.proves(self.simplify(condition))
+        return queries.prove(self._prover, self._prepared(operands.condition(expr)))
 
     def can_prove_equal(self, lhs: Any, rhs: Any) -> bool:
         return self.can_prove(operands.expression(lhs) == rhs)

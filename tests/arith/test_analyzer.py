@@ -91,6 +91,8 @@ def test_a_run_time_check_outlives_its_known_value():
     ({}, tir.any(x < y, x >= y)),
     ({}, x * 2 != y * 4 + 1),
     ({}, x * x >= 0),
+    ({}, tir.min(x * 2, 5) != y * 4 + 3),
+    ({"i": 3}, (i * 19 + 2) % 5 <= 2),
 )
 def test_can_prove(extents, claim):
     assert knowing(**extents).can_prove(claim)

@@ -21,6 +21,7 @@ cdef enum:
     MAX_SPLIT_SIZE = 48  # of a min or max whose operands each give a fact
     MAX_TERMS_TO_SOLVE = 4
     MAX_FACTORS = 8
+    MAX_CASES = 3  # nested minima and maxima that are tried both ways
 
 
 cdef bint compares_integers(Node condition) noexcept:
@@ -247,11 +248,8 @@ cdef class Prover(Canonicalizer):
                 return self.is_nonnegative(difference) and (
                     self.is_nonnegative(difference.scaled(-1))
                 )
-            return (
-                misses_zero(difference)
-                or self.is_nonnegative(difference.shifted(-1))
-                or self.is_nonnegative(difference.scaled(-1).shifted(-1))
-                or (self.truths and nonzero_key(self, difference) in self.truths)
+            return is_nonzero(self, difference, MAX_CASES) or (
+                len(self.truths) != 0 and nonzero_key(self, difference) in self.truths
             )
         except Overflow:
             return False
@@ -366,6 +364,23 @@ cdef class Prover(Canonicalizer):
         for index in range(atom.b.size):
             level = max(level, self.level_of(atom_at(atom.b, index)))
         return level
+
+
+cdef bint is_nonzero(Prover prover, Linear form, int depth) except -1:
+    if misses_zero(form) or prover.is_nonnegative(form.shifted(-1)) or (
+        prover.is_nonnegative(form.scaled(-1).shifted(-1))
+    ):
+        return True
+    cdef Atom atom
+    cdef long long scale
+    cdef int index
+    for index in range(form.size if depth else 0):
+        atom, scale = atom_at(form, index), form.terms[index].scale
+        if atom.tag == MIN or atom.tag == MAX:
+            return is_nonzero(prover, form.without(index).plus(atom.a, scale), depth - 1) and (
+                is_nonzero(prover, form.without(index).plus(atom.b, scale), depth - 1)
+            )
+    return False
 
 
 cdef bint misses_zero(Linear form) except -1:

@@ -3,14 +3,22 @@
 Callers pass scalar integers whose lets are resolved. None stands for an infinite end.
 """
 
+from tensorir._core.arith.canonical cimport has_linear_form
 from tensorir._core.arith.congruence cimport Congruence, congruence_of
-from tensorir._core.arith.interval cimport Interval, is_finite
+from tensorir._core.arith.interval cimport Interval, fits, is_finite
 from tensorir._core.arith.linear cimport *
 from tensorir._core.arith.prover cimport Prover, compares_integers
 from tensorir._core.arith.relax cimport extreme
+from tensorir._core.arith.simplify cimport Simplifier
+from tensorir._core.ir.build cimport binary, int_imm
 from tensorir._core.ir.dtype cimport INT64, DataType
 from tensorir._core.ir.nodes cimport *
 from tensorir._core.ir.traverse cimport uses, uses_any
+from tensorir._core.ir.traverse cimport variables as variables_in
+
+cdef enum:
+    MAX_CASES = 16
+    MAX_DEPTH_FOR_CASES = 32
 
 
 cdef Expr exactly(Prover prover, Linear form, DataType dtype):
@@ -31,6 +39,35 @@ cdef Expr end_of(Prover prover, Linear form, DataType dtype):
         return None if form is None else exactly(prover, form, dtype)
     except Overflow:
         return None
+
+
+def prove(Prover prover not None, Expr condition not None):
+    """As it is, or once simplified, or else for each value of one variable with a short range."""
+    if prover.proves(condition):
+        return True
+    condition = Simplifier(prover).simplify(condition)
+    if condition.tag == INT_IMM or condition.depth > MAX_DEPTH_FOR_CASES:
+        return prover.proves(condition)
+    return prover.proves(condition) or any([
+        holds_in_each_case(prover, condition, var) for var in variables_in(condition)[:MAX_CASES]
+    ])
+
+
+cdef bint holds_in_each_case(Prover prover, Expr condition, Var var) except -1:
+    if not has_linear_form(var):
+        return False
+    cdef Interval values = prover.bound(var)
+    if not fits(values, var.dtype) or not 0 < <object>values.high - values.low < MAX_CASES:
+        return False
+    for value in range(values.low, values.high + 1):
+        mark = prover.mark()
+        try:
+            prover.assume(binary(EQUAL, var, int_imm(var.dtype, value)))
+            if not prover.proves(Simplifier(prover).simplify(condition)):
+                return False
+        finally:
+            prover.restore(mark)
+    return True
 
 
 def constant_bounds(Prover prover not None, Expr expr not None):

@@ -10,7 +10,7 @@ from cpython.object cimport Py_TYPE, Py_EQ, Py_GE, Py_GT, Py_LE, Py_LT, Py_NE
 from cpython.ref cimport Py_INCREF, Py_XDECREF, Py_XINCREF
 from libc.string cimport memcpy
 
-from tensorir._core.ir.dtype cimport UINT64
+from tensorir._core.ir.dtype cimport INT32, UINT64
 
 from enum import IntEnum
 from importlib import import_module
@@ -552,6 +552,25 @@ cdef class Range(Node):
         return above("ir.kinds").range_from_min_extent(min_value, extent)
 
 
+cdef tuple plain_indices(tuple indices):
+    """As expressions, if each is one already or is a Python int that fits int32. Else None."""
+    cdef list converted = None
+    cdef IntImm literal
+    cdef Py_ssize_t axis
+    for axis in range(len(indices)):
+        index = indices[axis]
+        if holds_expr(<PyObject*>index):
+            continue
+        if type(index) is not int or not 0 <= index <= 0x7FFFFFFF:
+            return None
+        literal = <IntImm>blank(INT_IMM)
+        literal.dtype, literal.number = INT32, index
+        if converted is None:
+            converted = list(indices)
+        converted[axis] = seal(literal)
+    return indices if converted is None else tuple(converted)
+
+
 @cython.no_gc
 cdef class Buffer(Node):
     """A typed, shaped view of the memory that `data` points to. Empty strides mean row-major."""
@@ -560,10 +579,9 @@ cdef class Buffer(Node):
         return (<PointerType>self.data.type_annotation).storage_scope
 
     def __getitem__(self, indices):
-        cdef tuple exprs = indices if type(indices) is tuple else (indices,)
-        for index in exprs:
-            if not holds_expr(<PyObject*>index):
-                return above("ir.buffers").subscript(self, indices)
+        cdef tuple exprs = plain_indices(indices if type(indices) is tuple else (indices,))
+        if exprs is None:
+            return above("ir.buffers").subscript(self, indices)
         cdef BufferLoad element = <BufferLoad>blank(BUFFER_LOAD)
         element.buffer, element.indices = self, exprs
         return seal(element)
