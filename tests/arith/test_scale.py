@@ -34,6 +34,7 @@ STEPS = {
     "shared products": lambda x, step: (x * x + i) % 11,
     "shared logic": lambda x, step: tir.all(x < step, tir.any(x > j, x == i)).astype("int32") + x,
 }
+DEEPEST = ("sum", "digits", "extremes", "loads", "shared logic")
 
 
 def ask_everything(expr):
@@ -57,7 +58,7 @@ def ask_everything(expr):
 @pytest.mark.parametrize("name", STEPS)
 def test_deep(name):
     expr, step = i, 0
-    while expr.depth < (5000 if name in ("sum", "digits", "extremes", "loads", "shared logic") else 600):
+    while expr.depth < (5000 if name in DEEPEST else 600):
         expr, step = STEPS[name](expr, step), step + 1
     value, index, data, bound, congruence, ends = on_small_stack(lambda: ask_everything(expr))
     assert evaluate(index, POINT) == value
