@@ -27,6 +27,7 @@ _SLACK = 0.4  # a tile this much over its budget is not worth another cut
 _HALO_SHARE = 8  # a tile is this many times its halo, or more
 _VECTORS_IN_A_RUN = 16
 _SYMBOLIC_RUN, _SYMBOLIC_ROWS = 8192, 16
+_LIGHT, _LIGHT_RUN = 64, 8
 _TURNED_SQUARES = 4  # along each side of a transposed tile
 
 
@@ -129,6 +130,8 @@ def _limits(pipeline: Pipeline, group: Group) -> dict[Var, Limits]:
             own.get(contraction.row, Limits()).ask(rows, 4 * rows, rank=_REPACKS + 1)
         elif has_contraction:
             continue  # whatever the other stages lose is small beside it
+        elif stage.cycles * _LIGHT < group.cycles:
+            along.ask(1, _LIGHT_RUN, rank=0)  # such as a row's mean, which needs no full vectors
         elif stage.reducing and row_axis(stage) is None:
             along.ask(4 * stage.lanes, min(column_width(stage), 8 * stage.lanes), rank=1)
         elif (crossing := crossing_axis(stage)) is not None:
@@ -209,8 +212,9 @@ def _balanced(pieces: int, tasks: int, cores: int, is_costly: bool) -> int:
 
 
 def _even_size(axis: Axis, pieces: int, limit: Limits, cores: int) -> int:
-    if axis.is_static and pieces > axis.extent // limit.least >= 1:
-        pieces = axis.extent // limit.least
+    least = limit.least
+    if axis.is_static and pieces * least > axis.extent:  # a little under is better than uneven
+        pieces, least = math.ceil(axis.extent / least), 1
         pieces -= pieces % cores if pieces > cores else 0
-    size = max(min(math.ceil(axis.extent / pieces), limit.most), limit.least)
+    size = max(min(math.ceil(axis.extent / pieces), limit.most), least)
     return math.ceil(size / limit.unit) * limit.unit

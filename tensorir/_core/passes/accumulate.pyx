@@ -4,89 +4,30 @@ They are copied to a small local tile before the loop and back after it. Once th
 unrolled and vectorised, its indices are constants, and the emitter makes registers of it.
 """
 
-from tensorir._core.analysis.access cimport (
-    Access, Frame, accesses, conjunction, conjuncts, frames_between, variables_of,
-)
+from tensorir._core.analysis.access cimport Access, Frame, accesses, frames_between, variables_of
 from tensorir._core.analysis.dependence cimport inside, owning_loops
 from tensorir._core.arith.prover cimport Prover
 from tensorir._core.arith.scoped cimport holds_throughout
 from tensorir._core.ir.build cimport *
 from tensorir._core.ir.nodes cimport *
-from tensorir._core.ir.operators cimport const, fold
-from tensorir._core.ir.ops cimport CHECKED, IF_THEN_ELSE_OP
-from tensorir._core.ir.traverse cimport Mutator, find, renew_definitions, substitute, uses_any
+from tensorir._core.ir.traverse cimport Mutator, find, renew_definitions, uses_any
 from tensorir._core.passes.blocks cimport allocation
-from tensorir._core.passes.guards cimport stop_of
+from tensorir._core.passes.edges cimport Edges, edges_of
 
 from tensorir._core.analysis.signature import call_variables
 from tensorir._core.ir.buffers import decl_buffer
 from tensorir._core.ir.equality import structural_equal
-from tensorir._core.ir.operators import if_then_else
 
 cdef enum:
     MAX_TILE_BYTES = 4096  # twice the largest register file
+
+cdef Edges NO_EDGES = Edges()
 
 
 cdef inline bint is_tile_loop(Frame frame) noexcept:
     return frame.loop is not None and frame.loop.extent.tag == INT_IMM and (
         (frame.loop.kind is UNROLLED or frame.loop.kind is VECTORIZED) and is_int(frame.loop.min, 0)
     )
-
-
-cdef class Edges:
-    """The guards that cut a tile at a place known only at run time.
-
-    Testing them at each step would be slow. So the whole tile is updated, from a clamped row or
-    from zeros where the edge is passed, and those elements are never copied back.
-    """
-
-    cdef dict guards  # each with the tile's variables in it
-    cdef dict clamps
-    cdef list masks
-
-    def __cinit__(self):
-        self.guards, self.clamps, self.masks = {}, {}, []
-
-    cdef Expr entry(self):
-        return conjunction([
-            substitute(guard, {var: int_imm(var.dtype, 0) for var in axes})
-            for guard, axes in self.guards.items()
-        ])
-
-    cdef Expr read(self, Expr value):
-        needed = [guard for guard in self.masks if uses_any(value, self.guards[guard])]
-        clamped = substitute(value, self.clamps)
-        return if_then_else(conjunction(needed), clamped, const(0, value.dtype))
-
-
-cdef Edges edges_of(Prover prover, Tile tile, set sizes):
-    cdef Edges edges = Edges(), none = Edges()
-    cdef Node nest = tile.frames[0].loop
-    cdef Expr value = tile.write.stmt.value
-    reads = find(value, BufferLoad)
-    if len(find(nest, BufferStore)) > 1 or contains(nest, SEQ_STMT) or contains(nest, ALLOCATE):
-        return none
-    if any([index.is_data for read in reads for index in read.indices]) or (
-        any([node.op is CHECKED or node.op is IF_THEN_ELSE_OP for node in find(value, Call)])
-        or (value.flags & MAY_FAIL and not value.dtype.is_float) or contains(nest, ASSERT_STMT)
-    ):
-        return none
-    loops = [frame.loop for frame in tile.frames if frame.loop is not None]
-    lanes = {each.loop_var for each in loops if each.kind is VECTORIZED}
-    for frame in tile.frames:
-        for guard in () if frame.loop is not None else conjuncts(frame.condition):
-            axes = [var for var in tile.indices if uses_any(guard, (var,))]
-            stops = [stop_of(prover, guard, var) for var in axes]
-            if not axes:
-                continue
-            if any([stop is None for stop in stops]) or (len(axes) > 1 and lanes.isdisjoint(axes)):
-                return none
-            edges.guards[guard] = axes
-            if lanes.isdisjoint(axes):
-                edges.clamps[axes[0]] = fold(MIN, edges.clamps.get(axes[0], axes[0]), stops[0] - 1)
-            else:
-                edges.masks.append(guard)
-    return edges if any([uses_any(guard, sizes) for guard in edges.guards]) else none
 
 
 cdef class Tile:
@@ -97,12 +38,12 @@ cdef class Tile:
     cdef Edges edges
     cdef Expr initial  # what every element starts as, or None to load them
 
-    cdef Stmt copy(self, Stmt body, object dropped=()):
+    cdef Stmt copy(self, Stmt body, Edges edges=NO_EDGES):
         """Runs `body` once for each element of the tile that the update reaches."""
         cdef Frame frame
         for frame in reversed(self.frames):
             if frame.loop is None:
-                body = guarded(frame.condition, dropped, body)
+                body = edges.guarded(frame.condition, body)
             elif frame.var in set(self.indices):
                 body = with_body(frame.loop, body)
             else:
@@ -131,11 +72,11 @@ cdef class Tile:
         cdef Expr first = self.initial
         if first is None:
             first = self.edges.read(load(write.buffer, write.indices))
-        if self.edges.guards:
+        if self.edges.relaxed:
             loop = self.past_the_edges()
-        fill = self.copy(store(self.buffer, first, self.indices), self.edges.guards)
+        fill = self.copy(store(self.buffer, first, self.indices), self.edges)
         drain = self.copy(store(write.buffer, load(self.buffer, self.indices), write.indices))
-        return branch(self.edges.entry(), allocation(self.buffer, sequence((fill, loop, drain))))
+        return branch(self.edges.entry, allocation(self.buffer, sequence((fill, loop, drain))))
 
     cdef Stmt past_the_edges(self):
         cdef Expr value = self.update(self.write.stmt.value).value
@@ -144,13 +85,9 @@ cdef class Tile:
         cdef Stmt body = store(self.buffer, swap(value), self.indices)
         for frame in reversed(self.frames):
             body = with_body(frame.loop, body) if frame.loop is not None else (
-                guarded(frame.condition, self.edges.guards, body)
+                self.edges.guarded(frame.condition, body)
             )
         return body
-
-
-cdef Stmt guarded(Expr condition, object dropped, Stmt body):
-    return branch(conjunction([part for part in conjuncts(condition) if part not in dropped]), body)
 
 
 cdef Tile tile_for(Prover prover, Access write, list found):
@@ -271,6 +208,7 @@ def promote_accumulators(PrimFunc func not None):
     promoter.by_loop, promoter.by_store = {}, {}
     cdef Access write
     cdef Tile tile
+    cdef set sizes = call_variables(func)
     for found in accesses(func.body).values():
         if len(found) < 2 or len(found) > 64 or any([access.buffer is None for access in found]):
             continue
@@ -280,7 +218,7 @@ def promote_accumulators(PrimFunc func not None):
             if write.is_write and [access.stmt for access in found].count(write.stmt) == 2:
                 tile = tile_for(prover, write, found)
                 if tile is not None:
-                    tile.edges = edges_of(prover, tile, call_variables(func))
+                    tile.edges = edges_of(prover, write, tile.frames, tile.indices, sizes)
                     promoter.by_store[write.stmt] = tile
                     promoter.by_loop.setdefault(tile.frames[0].var, []).append(tile)
     return promoter.visit(func) if promoter.by_store else func

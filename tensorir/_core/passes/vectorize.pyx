@@ -292,6 +292,7 @@ cdef class Vectorizer:
             return branch(uniform, let_stmt(kept, mask, self.both_sides(kept, node)))
         if self.mask is None and node.else_case is None and is_prefix(mask):
             first = substitute(varying, {self.var: (<Ramp>self.vectors[self.var]).base})
+            first = TRUE if self.prover.proves(first) else first
             return branch(fold(AND, uniform, first), self.masked(mask, True, node.then_case))
         return branch(uniform, self.both_sides(mask, node))
 
