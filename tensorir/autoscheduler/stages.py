@@ -249,8 +249,10 @@ class Pipeline:
         if len(loops) == 1:
             return loops[0]
         path = self.sch.state.site(loops[-1].var).path
-        start = path.index(self.sch.get(loops[0]))
-        return self.sch.fuse(*(LoopRV(loop.loop_var, loops[0].function) for loop in path[start:]))
+        chain = [
+            node for node in path[path.index(self.sch.get(loops[0])) :] if isinstance(node, For)
+        ]
+        return self.sch.fuse(*(LoopRV(loop.loop_var, loops[0].function) for loop in chain))
 
     def order(self, *loops: LoopRV) -> bool:
         depths = [len(self.sch.state.site(loop.var).path) for loop in loops]

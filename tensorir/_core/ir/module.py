@@ -88,15 +88,15 @@ class IRModule:
 
     def script(self, **options: Any) -> str:
         """This module as TVMScript."""
-        from tensorir._core.ir import printer  # which needs this class
+        from tensorir._core.ir.printer import script  # which needs this class
 
-        return printer.script(self, **options)
+        return script(self, **options)
 
     def show(self, **options: Any) -> None:
         """Prints this module as highlighted TVMScript."""
-        from tensorir._core.ir import printer
+        from tensorir._core.ir.printer import show
 
-        printer.show(self, **options)
+        show(self, **options)
 
     def __repr__(self) -> str:
         return self.script()
