@@ -20,6 +20,7 @@ from tensorir._core.passes.flatten import flatten_buffers
 from tensorir._core.passes.guards import hoist_guards
 from tensorir._core.passes.independence import check_independence
 from tensorir._core.passes.masks import mask_lanes
+from tensorir._core.passes.overflow import compare_without_overflow
 from tensorir._core.passes.partition import partition_loops
 from tensorir._core.passes.placement import place_temporaries
 from tensorir._core.passes.rename import separate_definitions
@@ -66,6 +67,7 @@ def pipeline(target: Target, schedule: str) -> Iterator[Step]:
     yield "TransposeLoads", transpose_loads
     # Late, since analyses tell temporaries apart by their memory. Small ones may become registers.
     yield "StorageRewrite", lambda func: rewrite_storage(func, least_bytes=8192)
+    yield "CompareWithoutOverflow", compare_without_overflow
     yield "WidenIndices", widen_indices  # simplifying would undo it
     yield "ExpandMaths", lambda func: expand_maths(func, target)
 

@@ -1,0 +1,3 @@
+from tensorir._core.ir.nodes import PrimFunc
+
+def compare_without_overflow(func: PrimFunc) -> PrimFunc: ...
