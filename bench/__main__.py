@@ -1,6 +1,7 @@
 """Runs each peer's benchmarks in a process of its own, and prints one table of ratios.
 
-`-k "matmul and (tensorir or xla)"` selects rows and peers. Unknown arguments go to pytest.
+`-k "matmul and (tensorir or xla)"` selects rows and peers, and `-k scaling` only the study
+of how lowering scales. Unknown arguments go to pytest.
 """
 
 import argparse
@@ -13,12 +14,13 @@ from pathlib import Path
 
 from rich.console import Console
 
-from bench import report, test_kernels
+from bench import report, scaling, test_kernels
 from bench.peers import PEERS
 from tensorir._core.runtime.execute import thread_count
 from tensorir.target import Target
 
 NO_TESTS_SELECTED = 5
+SCALING = "scaling"
 
 Results = dict[str, report.Rows]  # by table
 
@@ -59,34 +61,39 @@ def main() -> int:
     parser.add_argument("--peers", nargs="+", choices=[*PEERS, "all"])
     parser.add_argument("-k", default="", help="pytest's expression, on rows' and peers' names")
     parser.add_argument("--chart", type=Path, help="draws the kernels, as .svg or .png")
+    parser.add_argument("--scaling-chart", type=Path, help="draws how lowering scales")
     parser.add_argument("--json", type=Path, help="writes every timing")
     options, pytest_arguments = parser.parse_known_args()
     pytest_arguments += ["-k", options.k]
 
-    peers = chosen_peers(options.peers, options.k)
+    peers = [] if options.k == SCALING else chosen_peers(options.peers, options.k)
     absent = [peer for peer in peers if not PEERS[peer].is_installed]
     results: Results = {}
     failed = [p for p in peers if p not in absent and not run_peer(p, pytest_arguments, results)]
 
     console = Console(width=180, highlight=False)
     caption = f"Medians on {Target.of('llvm').cpu}, {thread_count()} threads"
-    console.print(f"\n{caption}.\n")
+    if results:
+        console.print(f"\n{caption}.\n")
     for title, rows in results.items():
         notes = {timing.get("note") for row in rows.values() for timing in row.values()}
         console.print(report.table(title, rows), *sorted(filter(None, notes)), "", sep="\n")
     if kernels := results.get(test_kernels.TITLE):
         console.print(report.means(kernels))
+    study = {}
+    if options.k in ("", SCALING):
+        study[SCALING] = scaling.run(console, options.scaling_chart)
     if absent:
         console.print(f"Skipped, since they are not installed: {', '.join(absent)}.")
     if failed:
         console.print(f"[red]Some rows failed for {', '.join(failed)}: see above.")
     if options.json:
-        options.json.write_text(json.dumps(results, indent=1))
+        options.json.write_text(json.dumps(results | study, indent=1))
     if options.chart and kernels:
         from bench import chart
 
         chart.draw(kernels, caption, options.chart)
-    return 1 if failed or not results else 0
+    return 1 if failed or not (results or study) else 0
 
 
 if __name__ == "__main__":

@@ -27,12 +27,14 @@ def _tensorir() -> SimpleNamespace:
         build=tensorir.build,
         build_as_written=lambda func: tensorir.build(func, schedule="none"),
         tensor=np.array,
+        container=list,
     )
 
 
 def _tvm() -> SimpleNamespace:
     sys.modules.setdefault("torch", None)  # TVM would import it, and start its threads
     import tvm
+    import tvm_ffi
     from tvm import te, topi
 
     target = tvm.target.Target({"kind": "llvm", "mcpu": tvm.target.codegen.llvm_get_system_cpu()})
@@ -62,6 +64,7 @@ def _tvm() -> SimpleNamespace:
         build=build,
         build_as_written=build,
         tensor=tvm.runtime.tensor,
+        container=tvm_ffi.List,  # holds a node without its Python wrapper
     )
 
 

@@ -31,7 +31,7 @@ def _milliseconds(timing: dict | None) -> str:
     return f"{timing['seconds'] * 1e3:.4g}" if timing else ""
 
 
-def _judged(speed_up: float | None, goal: float | None) -> str:
+def judged(speed_up: float | None, goal: float | None) -> str:
     if speed_up is None:
         return ""
     if goal is None:
@@ -50,7 +50,7 @@ def table(title: str, rows: Rows) -> Table:
             columns[f"{peer} ms"] = [_milliseconds(row.get(peer)) for row in rows.values()]
         if peer in ratios:
             columns[f"against {peer}"] = [
-                _judged(ratios[peer].get(name), row.get(peer, {}).get("goal"))
+                judged(ratios[peer].get(name), row.get(peer, {}).get("goal"))
                 for name, row in rows.items()
             ]
     made = Table(*columns, box=None)
@@ -68,6 +68,6 @@ def means(rows: Rows) -> Table:
     for peer, each in ratios.items():
         goal = MEAN_GOAL_AGAINST_BEST if peer == BEST else MEAN_GOAL
         worst = min(each, key=each.__getitem__)
-        mean = _judged(geometric_mean(each.values()), goal)
+        mean = judged(geometric_mean(each.values()), goal)
         made.add_row(peer, str(len(each)), mean, f"{each[worst]:.2f}x", worst)
     return made

@@ -8,34 +8,10 @@ from dataclasses import dataclass
 
 from bench import programs
 from bench.compilers import COMPILERS
+from bench.passes import FIRST, LATER, make_pass
 
 TITLE = "Passes"
 
-# Where TVM has several passes for one of ours, or another name
-TVM_NAMES = {
-    "CompactBufferAllocation": [
-        "LowerInitBlock",
-        "PlanAndUpdateBufferAllocationLocation",
-        "ConvertBlocksToOpaque",
-        "CompactBufferAllocation",
-        "LowerMatchBuffer",
-        "LowerOpaqueBlock",
-    ],
-    "Simplify": ["StmtSimplify"],
-}
-FIRST = ["CompactBufferAllocation", "FlattenBuffer"]
-LATER = [
-    "Simplify",
-    "NarrowDataType",
-    "LoopPartition",
-    "VectorizeLoop",
-    "UnrollLoop",
-    "InjectVirtualThread",
-    "StorageRewrite",
-    "HoistIfThenElse",
-    "RemoveNoOp",
-    "CommonSubexprElim",
-]
 NEEDS = {"StorageRewrite": ["VectorizeLoop"]}  # or TVM refuses
 
 
@@ -49,32 +25,12 @@ class Row:
 ROWS = [Row(name) for name in FIRST + LATER]
 
 
-def make_pass(peer: str, name: str):
-    package = sys.modules[peer]
-    if peer == "tensorir":
-        return getattr(package.tir.transform, name)()
-    known = {**vars(package.s_tir.transform), **vars(package.tirx.transform)}
-    arguments = [32] if name == "NarrowDataType" else []
-    steps = [known[step](*arguments) for step in TVM_NAMES.get(name, [name])]
-    return package.transform.Sequential(steps)
-
-
-def stencil_chain(c, stages=100):
-    def stage(y):
-        return c.te.compute(y.shape, lambda i, j: y[i, j] + y[511 - i, j])
-
-    y = x = c.te.placeholder((512, 8))
-    for _ in range(stages):
-        y = stage(y)
-    return c.te.create_prim_func([x, y])
-
-
 def test_pass(benchmark, row, peer):
     compiler = COMPILERS[peer]()
     timed = make_pass(peer, row.name)
 
     def fresh_modules():
-        funcs = [*programs.six(compiler), stencil_chain(compiler)]
+        funcs = [*programs.six(compiler), programs.stencil_chain(compiler)]
         modules = [sys.modules[peer].IRModule({"main": func}) for func in funcs]
         for name in FIRST[: [*FIRST, row.name].index(row.name)] + NEEDS.get(row.name, []):
             modules = list(map(make_pass(peer, name), modules))
