@@ -90,6 +90,23 @@ def test_a_range_that_moves_with_an_outer_loop_hides_no_conflict():
     assert_refused(sch, "may share", sch.parallel, sch.get_child_loops("root")[0])
 
 
+def test_a_write_in_one_iteration_conflicts_with_reads_in_the_others():
+    sch = tir.Schedule(
+        script("""
+    for i in range(6):
+        if i == 0:
+            A[0, 0] = 1.0
+        B[i, 0] = A[0, 0]
+    for i in range(6):
+        if i == 0:
+            C[0, 0] = 1.0
+""")
+    )
+    shared, alone = sch.get_child_loops("root")
+    assert_refused(sch, "may share an element of A", sch.parallel, shared)
+    sch.parallel(alone)
+
+
 def test_a_reduction_loop_is_neither_parallel_nor_a_grid():
     sch = tir.Schedule(matmul())
     i, _, k = sch.get_loops("C")

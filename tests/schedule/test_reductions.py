@@ -4,7 +4,15 @@ import pytest
 
 from tensorir import te, tir
 from tests.support.schedule_programs import argmax, horner, moments
-from tests.support.schedules import assert_refused, assert_same, blur, extents, matmul, names
+from tests.support.schedules import (
+    assert_refused,
+    assert_same,
+    blur,
+    extents,
+    matmul,
+    names,
+    script,
+)
 
 
 def row_reduction(reduce, n=14):
@@ -22,6 +30,22 @@ def test_decompose_reduction(level):
     assert sch.get(block).init is None and extents(sch, init) == [8, 12]
     for size in (0, 3):
         assert_same(func, sch, size)
+
+
+def test_an_init_that_two_points_share_stays_among_the_steps():
+    func = script("""
+    for k, i in T.grid(6, 6):
+        with T.block("C"):
+            vk, vi = T.axis.remap("RS", [k, i])
+            with T.init():
+                C[vi // 2, 0] = 0.0
+            C[vi // 2, 0] += A[vi, vk]
+""")
+    sch = tir.Schedule(func)
+    k, i = sch.get_loops("C")
+    assert_refused(sch, "start the same element", sch.decompose_reduction, "C", k)
+    assert_refused(sch, "may change the order", sch.reorder, i, k)
+    assert_same(func, sch)
 
 
 def test_decompose_reduction_refusals():

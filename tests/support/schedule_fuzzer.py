@@ -17,6 +17,7 @@ from typing import Any
 
 import tensorir
 from tensorir import ir, tir
+from tensorir._core.analysis.costs import step_count
 from tensorir.tir.analysis import verify
 from tests.support.schedule_programs import schedulable
 
@@ -38,6 +39,8 @@ _MAPS: list[Callable[..., Any]] = [
     lambda *i: [*i[:-1], i[-1] // 2],
     lambda *i: [3 - i[0], *i[1:]],
 ]
+_LARGEST_EXTENT = 8
+_MAX_STEPS = 30_000  # nested recomputation can be right and still take the interpreter hours
 COMPILED_SHARE = 8  # one sequence in this many also runs as machine code
 
 
@@ -136,13 +139,16 @@ def run_sequence(seed: int, tally: Counter[tuple[str, bool]]) -> None:
                 arguments = steps.arguments(name)
             except (IndexError, tir.ScheduleError):
                 continue  # the program has nothing to apply it to
-            before, length = sch.mod["main"], len(sch.trace.insts)
+            before, length, earlier = sch.mod["main"], len(sch.trace.insts), sch.copy()
             try:
                 getattr(sch, name)(*arguments)
             except tir.ScheduleError:
                 assert sch.mod["main"] is before and len(sch.trace.insts) == length
                 tally[name, False] += 1
             else:
+                if step_count(sch.mod["main"].body, _LARGEST_EXTENT) > _MAX_STEPS:
+                    sch = earlier
+                    break
                 tally[name, True] += 1
         result = sch.mod["main"]
         verify(result)

@@ -128,6 +128,10 @@ cpdef set owning_loops(Prover prover, list found, list band):
     if not is_plain(found):
         return set()
     cdef Frame start = (<Frame>band[0]).parent
+    cdef set fixed = {
+        frame.var for frame in band if frame.loop is not None and is_int(frame.loop.extent, 1)
+    }
+    owners -= fixed
     cdef tuple element = any_element((<Access>found[0]).buffer)
     cdef Access write, other
     cdef Py_ssize_t mark
@@ -141,9 +145,11 @@ cpdef set owning_loops(Prover prover, list found, list band):
         guess = invert(
             prover, lanes(write)[0], element, variables_of(frames_between(start, write.frame))
         )
-        fixed = {var for var in owners if prover.linear(var).size == 0}  # loops of one trip
+        for var in owners:
+            if prover.linear(var).size == 0:  # a branch allows this write in one iteration only
+                guess[var] = prover.to_expr(prover.linear(var), var.dtype)
         prover.restore(mark)
-        owners = decided_by_element(prover, guess, element, write, (owners - fixed) & set(guess))
+        owners = decided_by_element(prover, guess, element, write, owners & set(guess))
         for other in found:
             place = (id(other.frame), *map(id, other.indices))
             if not owners or settled.get(place) is write:
@@ -155,8 +161,7 @@ cpdef set owning_loops(Prover prover, list found, list band):
                 settled[place] = write
             elif not are_apart(prover, write, other, start):
                 owners = agreed
-        owners |= fixed
-    return owners
+    return owners | fixed
 
 
 cpdef bint surely_conflicts(Prover prover, list found, Frame frame) except -1:

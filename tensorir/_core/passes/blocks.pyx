@@ -1,6 +1,7 @@
 """Block lowering: bindings are substituted, predicates become branches, and init is hoisted."""
 
-from tensorir._core.analysis.access cimport conjunction, conjuncts
+from tensorir._core.analysis.access cimport accesses, conjunction, conjuncts, frames_between
+from tensorir._core.analysis.dependence cimport owning_loops
 from tensorir._core.arith.prover cimport Prover
 from tensorir._core.ir.build cimport *
 from tensorir._core.ir.nodes cimport *
@@ -198,9 +199,28 @@ cdef class BlockRemover(Mutator):
         if contains(others, SEQ_STMT) and is_disturbed(init, others, realize):
             return False
         nest = initial_nest(realize, loops, Guard(init))
+        if nest is not None and not starts_each_once(realize, nest):
+            return False
         if nest is not None:
             self.inits.setdefault(loops[0].loop_var, []).append(nest)
         return nest is not None
+
+
+cdef bint starts_each_once(BlockRealize realize, Stmt nest) except -1:
+    """Where two spatial points share an element, the second's init undoes the first's steps."""
+    spatial = {axis.var for axis, _ in reduction_bindings(realize, False)}
+    if nest.tag != FOR or all([
+        spatial.issubset(write.indices) for write in find(realize.block.init, BufferStore)
+    ]):
+        return True
+    for found in accesses(nest).values():
+        writes = [access for access in found if access.is_write]
+        if writes:
+            frames = frames_between(None, writes[0].frame)
+            band = [frame for frame in frames if frame.loop is not None]
+            if len(owning_loops(Prover(), writes, band)) < len(band):
+                return False
+    return True
 
 
 cdef class Guard:

@@ -1,6 +1,6 @@
 """The primitives that give a block a copy of a buffer to work on."""
 
-from tensorir._core.analysis.access cimport Access, conjunction
+from tensorir._core.analysis.access cimport Access, conjunction, enter, frames_between
 from tensorir._core.analysis.dependence cimport any_element, is_covered, written_where
 from tensorir._core.analysis.regions cimport touched_box
 from tensorir._core.arith.prover cimport Prover
@@ -15,7 +15,7 @@ from tensorir._core.schedule.dataflow cimport (
     name_at, other_readers, require_definition, require_loops_only, sees_final,
 )
 from tensorir._core.schedule.domain cimport (
-    axes_over, is_definition, nest_over, reaches_whole_domain,
+    axes_over, has_plain_loops, is_definition, nest_over, reaches_whole_domain,
 )
 from tensorir._core.schedule.layout cimport relaid
 from tensorir._core.schedule.legality cimport commit
@@ -73,6 +73,40 @@ cdef list plain_accesses(Site site, Stmt stmt, Buffer buffer):
 
 cdef bint writes(Stmt stmt, Var data) except -1:
     return uses(stmt, data) and data in nest_of(stmt).written
+
+
+cdef int require_written(State state, Site site, Stmt rewritten, Buffer source, str copy) except -1:
+    """A copy takes a whole box, so it must not meet elements of a temporary that have no value."""
+    if source.data not in state.temporaries:
+        return 0
+    cdef Prover prover = state.prover_at(())
+    cdef list found = nest_of(rewritten).accesses()[source.data], before = []
+    for nest in state.writers_of(source.data):
+        if state.position(nest) < state.position(site.nest):
+            before += [a for a in nest.accesses().get(source.data, ()) if a.buffer is source]
+    for access in found:
+        if access.is_write:
+            before.append(access)
+        elif access.block == copy:
+            if any([is_written(prover, write, access) for write in before if write.is_write]):
+                continue
+            refuse(f"the copy may take elements of {source.name} that nothing has written", site)
+    return 0
+
+
+cdef bint is_written(Prover prover, Access write, Access read) except -1:
+    """The two may be in different nests."""
+    cdef list mine = frames_between(None, write.frame), theirs = frames_between(None, read.frame)
+    if mine and theirs and mine[0] is theirs[0]:
+        return is_covered(prover, write, read)
+    element = any_element(read.buffer)
+    condition = written_where(prover, write, None, element)
+    cdef Py_ssize_t mark = prover.mark()
+    enter(prover, theirs)
+    wanted = {var: index.astype(var.dtype) for var, index in zip(element, read.indices)}
+    written = prover.proves(substitute(condition, wanted))
+    prover.restore(mark)
+    return written
 
 
 # ---- cache_read
@@ -135,6 +169,11 @@ def cache_read(State state, list names, Buffer source, str scope, occurrence=Non
     changes[first.nest] = sequence((copy, changes[first.nest])) if path is None else (
         replace_along(path[:depth + 1], sequence((copy, path[depth])))
     )
+    is_exact = len(found) == 1 and has_plain_loops(first.path) and all([
+        index.depth == 1 for index in found[0].indices
+    ])
+    if not is_exact:
+        require_written(state, first, changes[first.nest], source, name)
     is_regular = not loops_in(first.path[:depth]) or (
         sees_final(state, first.nest, source.data, block_names(first.path[depth]))
     )
@@ -209,6 +248,13 @@ def cache_write(State state, str name, Buffer target, str scope, list consumers)
     state = state.scope_of(name)
     cdef Site site = state.site(name)
     require_loops_only(site)
+    cdef Buffer cache = cache_for(target, scope)
+    cdef str back = state.new_name(cache.name)
+    if not consumers and has_plain_loops(site.path) and defines_all_of(state, site, target):
+        whole = box_copy(state.prover_at(()), back, cache, target, [])
+        both = sequence((substitute(site.nest.stmt, {target: cache}), whole))
+        commit(state, {site.nest: both}, [cache], (), {back: True})
+        return back
     plain_accesses(site, site.nest.stmt, target)
     cdef Py_ssize_t depth = writing_depth(site, target.data)
     cdef Stmt writer = site.path[depth]
@@ -218,8 +264,6 @@ def cache_write(State state, str name, Buffer target, str scope, list consumers)
     cdef Prover prover = state.prover_at(around)
     if site.node.block.init is not None and not is_definition(site.node.block):
         found = plain_accesses(site, with_init_first(state, site, depth), target)
-    cdef Buffer cache = cache_for(target, scope)
-    cdef str back = state.new_name(cache.name)
     cdef list parts = [substitute(writer, {target: cache})], box
     cdef list writes = [access for access in found if (<Access>access).is_write]
     cdef dict regular = {back: not around}
@@ -248,6 +292,8 @@ def cache_write(State state, str name, Buffer target, str scope, list consumers)
     else:
         parts.append(exact_copy(prover, back, cache, target, box))
     changes = {site.nest: replace_along(site.path[:depth + 1], sequence(parts))}
+    for loader in regular.keys() - {back}:
+        require_written(state, site, changes[site.nest], target, loader)
     if consumers:
         require_definition(state, site)
         redirect(state, changes, site, consumers, target, cache)

@@ -163,7 +163,7 @@ cdef int require_ready(Move move, Nest rewritten) except -1:
 def reverse_compute_at(State state, str name, Var loop_var, bint keep_unit_loops, Py_ssize_t index):
     cdef Move move = Move(state, name, loop_var)
     if move.state.position(move.destination) > move.state.position(move.site.nest):
-        refuse(f"the loop {loop_var.name} runs after this block", move.site)
+        return compute_at(state, name, loop_var, keep_unit_loops, index)  # as TVM does
     cdef list refusals = []
     for ranges in ready_ranges(move):
         rewritten = move.inserted(ranges, keep_unit_loops, index)
