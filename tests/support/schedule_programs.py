@@ -127,7 +127,8 @@ class _Pipeline:
             lambda: with_rows(lambda i: moments((x[i, k], x[i, k] * other[i, k]), axis=k)),
             stencil, convolution, matmul, matmul, reshape,
         ]  # fmt: skip
-        return rng.choice(choices)()
+        is_empty = isinstance(n, tir.IntImm) and n.value == 0  # some would divide by it
+        return rng.choice(choices[:4] if is_empty else choices)()
 
 
 # Statements on A, B and the temporary U, all m by n, that te would never make.
