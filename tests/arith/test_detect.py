@@ -110,7 +110,7 @@ def test_bijective_maps(indices, extents, predicate, spans):
         ([i * j], (3, 4), set()),
         ([A[i]], (3,), set()),
     ],
-    ids=str,
+    ids=lambda value: str(sorted(value) if isinstance(value, set) else value),
 )
 def test_levels(indices, extents, levels):
     for level in ("bijective", "surjective", "nocheck"):

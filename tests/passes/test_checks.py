@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import tensorir
-from tensorir import TensorIRError, tir
+from tensorir import TensorIRError, te, tir
 from tensorir._core.ir.traverse import find
 from tensorir.script import from_source
 from tensorir.tir import transform
@@ -310,3 +310,15 @@ def test_an_intrinsic_that_llvm_cannot_compile_is_an_error(name, count):
 def test_lower_verifies_what_it_is_given():
     with pytest.raises(ValueError, match="not defined"):
         tensorir.lower(tir.PrimFunc([], tir.Evaluate(tir.Var("stray", "int32"))))
+
+
+def test_the_check_of_a_gathered_row_runs_before_the_loop_over_that_row():
+    table, picks = te.placeholder((5, 100)), te.placeholder((te.var("n"),), "int32")
+    rows = te.compute((picks.shape[0], 100), lambda i, j: table[picks[i], j])
+    func = te.create_prim_func([table, picks, rows])
+    innermost = find(tensorir.lower(func), tir.For)[0]
+    assert "checked" not in innermost.script()
+    kernel, values = tensorir.build(func), np.arange(500, dtype="float32").reshape(5, 100)
+    np.testing.assert_array_equal(kernel(values, np.int32([4, 0])), values[[4, 0]])
+    with pytest.raises(IndexError):
+        kernel(values, np.int32([4, 5]))

@@ -1,13 +1,14 @@
-"""Moves branches out of the loops that they do not depend on, and into those loops' bounds."""
+"""Moves branches and checks out of the loops that they do not depend on, or into their bounds."""
 
 from tensorir._core.analysis.access cimport conjunction, conjuncts
 from tensorir._core.arith.linear cimport Linear, Overflow, constant, single
 from tensorir._core.arith.prover cimport Prover, compares_integers
-from tensorir._core.arith.scoped cimport ScopedMutator
+from tensorir._core.arith.scoped cimport ScopedMutator, holds_throughout
 from tensorir._core.ir.build cimport *
 from tensorir._core.ir.nodes cimport *
 from tensorir._core.ir.operators cimport fold
-from tensorir._core.ir.traverse cimport find, substitute, uses
+from tensorir._core.ir.ops cimport AS_DATA, CHECKED, IF_THEN_ELSE_OP
+from tensorir._core.ir.traverse cimport Mutator, children_of, find, substitute, uses
 
 cdef enum:
     TILE_LANES = 256  # a vectorised loop up to this long keeps its constant extent, and gets masks
@@ -41,12 +42,54 @@ cpdef bint cannot_fail(Prover prover, Expr expr) except -1:
     ])
 
 
+cdef list unconditional_loads(Expr value):
+    """The loads that evaluating it is sure to make, without those inside their indices."""
+    cdef list loads = [], pending = [value]
+    cdef set seen = set()
+    while pending:
+        value = pending.pop()
+        if value in seen or not value.flags & MAY_FAIL:
+            continue
+        seen.add(value)
+        if value.tag == BUFFER_LOAD:
+            loads += [value] if (<BufferLoad>value).predicate is None else []
+        elif value.tag != AND and value.tag != OR and not is_call(value, IF_THEN_ELSE_OP):
+            pending += children_of(value)
+    return loads
+
+
 cdef class GuardHoister(ScopedMutator):
     cdef bint skips(self, Node node) noexcept:
-        return not contains(node, IF_THEN_ELSE)
+        return is_expr(node) or not (contains(node, IF_THEN_ELSE) or node.flags & MAY_FAIL)
+
+    cdef Stmt with_checks_first(self, For loop):
+        """Checks once, before the loop, the indices that it reads from memory and never changes."""
+        cdef list hoisted = []
+        cdef BufferStore write = <BufferStore>loop.body
+        if contains(write, LET) or write.value.dtype.lanes > 1:
+            return loop
+        if write.predicate is not None or not cannot_fail(self.prover, loop.extent):
+            return loop
+        cdef Mutator swap = Mutator()
+        for read in [*unconditional_loads(write.value), write]:
+            for index in read.indices:
+                if is_call(index, CHECKED) and index.is_data and index not in swap.memo and (
+                    not uses(index, loop.loop_var) and holds_throughout(index, loop)
+                    and self.prover.is_mode_free(index)
+                ):
+                    hoisted.append((new_var("index", index.dtype), index))
+                    swap.memo[index] = call(index.dtype, AS_DATA, (hoisted[-1][0],))
+        if not hoisted:
+            return loop
+        cdef Stmt result = <Stmt>swap.visit(loop)
+        for var, index in reversed(hoisted):
+            result = let_stmt(var, index, result)
+        return branch(loop.extent > 0, result)
 
     cdef Stmt stmt(self, Stmt node):
         node = ScopedMutator.stmt(self, node)
+        if node.tag == FOR and (<For>node).body.tag == BUFFER_STORE and node.flags & MAY_FAIL:
+            return self.with_checks_first(<For>node)
         if node.tag != FOR or (<For>node).body.tag != IF_THEN_ELSE:
             return node
         cdef For loop = <For>node
@@ -80,4 +123,5 @@ cdef class GuardHoister(ScopedMutator):
 
 
 def hoist_guards(PrimFunc func not None):
-    return GuardHoister().apply(func) if contains(func, IF_THEN_ELSE) else func
+    has_work = contains(func, IF_THEN_ELSE) or func.flags & MAY_FAIL
+    return GuardHoister().apply(func) if has_work else func

@@ -30,8 +30,12 @@ cdef enum:
 cpdef int natural_lanes(Node body, int vector_bits) except -1:
     """How many of the widest elements that the body computes on fill a register."""
     cdef int bits = 8
-    for access in find(body, BufferLoad) + find(body, BufferStore):
-        bits = max(bits, access.buffer.dtype.bits)
+    cdef list found = find(body, BufferLoad) + find(body, BufferStore)
+    cdef set addressing = {
+        read for access in found for index in access.indices for read in find(index, BufferLoad)
+    }
+    for access in found:
+        bits = max(bits, 8 if access in addressing else access.buffer.dtype.bits)
     for conversion in find(body, Cast):
         if conversion.dtype.is_float or (conversion.is_data and conversion.dtype.bits < 64):
             bits = max(bits, conversion.dtype.bits)
