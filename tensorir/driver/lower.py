@@ -1,6 +1,7 @@
 """The pipeline from a user's function to the IR that the emitter takes."""
 
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any
 
 from tensorir._core.analysis.usage import parameter_usage
@@ -26,6 +27,7 @@ from tensorir._core.passes.placement import place_temporaries
 from tensorir._core.passes.rename import separate_definitions
 from tensorir._core.passes.storage import rewrite_storage
 from tensorir._core.passes.strip import strip_mine
+from tensorir._core.passes.summary import run_steps
 from tensorir._core.passes.threads import inject_virtual_threads
 from tensorir._core.passes.transpose import transpose_loads
 from tensorir._core.passes.unroll import unroll_loops
@@ -139,4 +141,4 @@ def _lower_function(func: PrimFunc, steps: list[Step], context: PassContext) -> 
             return func
         name, rewrite = pending.pop()
         if name not in context.disabled_pass:
-            func = context.run(name, rewrite, func)
+            func = context.run(name, partial(run_steps, (rewrite,)), func)

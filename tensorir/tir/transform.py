@@ -13,7 +13,7 @@ from tensorir._core.arith.scoped import resolve_lets
 from tensorir._core.arith.simplify import simplify_function
 from tensorir._core.errors import IRValueError
 from tensorir._core.ir.module import IRModule
-from tensorir._core.ir.nodes import IntImm, IterVar, PrimFunc
+from tensorir._core.ir.nodes import ForKind, IntImm, IterVar, PrimFunc
 from tensorir._core.ir.traverse import find
 from tensorir._core.passes import summary
 from tensorir._core.passes.blocks import lower_blocks
@@ -145,7 +145,7 @@ def LoopPartition() -> Pass:
 
 def VectorizeLoop() -> Pass:
     """Turns vectorised loops into vector operations, or where it cannot, into serial loops."""
-    steps = (*_BLOCK_FREE, check_independence, vectorize_loops)
+    steps = (*_BLOCK_FREE, partial(check_independence, kinds=(ForKind.VECTORIZED,)), vectorize_loops)
     return _built_in("VectorizeLoop", *steps, needs=summary.has_vectorized_loops)
 
 
