@@ -11,6 +11,13 @@ SEQUENCES = 10 * int(os.environ.get("TENSORIR_FUZZ_EXAMPLES", "24"))
 SHARDS = 4
 
 
+@pytest.mark.parametrize("seed", [530, 1233, 1346, 1567, 2434, 3520, 11025, 41988])
+def test_sequences_that_once_went_wrong(seed):
+    tally = Counter()
+    run_sequence(seed, tally)
+    assert any(was_accepted for _, was_accepted in tally)
+
+
 @pytest.mark.parametrize("shard", range(SHARDS))
 def test_random_schedules_keep_the_result(shard):
     tally = Counter()

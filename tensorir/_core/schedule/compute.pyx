@@ -143,14 +143,13 @@ cdef list ready_ranges(Move move):
     return guesses if len(guesses) == 1 else [together, *guesses[:4]]
 
 
-cdef int require_ready(Move move, Nest rewritten) except -1:
+cdef int require_ready(Move move, dict ranges, Nest rewritten) except -1:
     cdef State state = move.state
     cdef Site site = move.site, placed = site_in(rewritten, name_at(site))
     require_same_inputs(state, site, move.destination, rewritten, {name_at(site)})
-    around = [outer.loop_var for outer in [*move.target.loops(), move.target.node]]
-    if move.block.init is not None and any([
-        axis.iter_type == IterVar.CommReduce and uses_any(value, around)
-        for axis, value in zip(move.block.iter_vars, placed.node.iter_values)
+    if any([
+        axis.var in ranges and not move.prover.proves(ranges[axis.var].extent >= axis.dom.extent)
+        for axis in axes_of(move.block, IterVar.CommReduce)
     ]):
         if not (
             runs_once_everywhere(state.prover_at(()), placed.path) and folds_in_order(placed.path)
@@ -168,7 +167,7 @@ def reverse_compute_at(State state, str name, Var loop_var, bint keep_unit_loops
     for ranges in ready_ranges(move):
         rewritten = move.inserted(ranges, keep_unit_loops, index)
         try:
-            require_ready(move, rewritten)
+            require_ready(move, ranges, rewritten)
         except Refusal as refusal:
             refusals.append(refusal.args)
         else:

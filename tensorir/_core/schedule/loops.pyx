@@ -147,14 +147,16 @@ cdef list chain_of(State state, list keys):
     return chain
 
 
-cdef int require_init_survives(Site site, Var maybe_empty, list fused) except -1:
-    """An empty reduction writes its init only if the loops over its results still run."""
+cdef int require_init_survives(Site site, Var maybe_empty, list fused, bint is_empty) except -1:
+    """An empty reduction loop leaves the init to run, and an empty spatial one does not."""
     for realize in find(site.node, BlockRealize):
         steps = step_variables(realize) if realize.block.init is not None else ()
-        if maybe_empty in steps and not steps.issuperset(fused):
+        if 0 < len([var for var in fused if var in steps]) < len(fused) and (
+            is_empty or maybe_empty in steps
+        ):
             refuse(
-                f"the reduction loop {maybe_empty.name} may be empty, and then "
-                f"{realize.block.name_hint} would not write its init: decompose it first", site,
+                f"the loop {maybe_empty.name} may be empty, and then {realize.block.name_hint} "
+                "would not write its init where it should: decompose it first", site,
             )
     return 0
 
@@ -173,7 +175,7 @@ def fuse(State state, list keys):
             refuse(f"the range of {old.loop_var.name} depends on an outer loop", site)
         extent = cast(INT64, old.extent)
         if not prover.proves(extent > 0):
-            require_init_survives(site, old.loop_var, keys)
+            require_init_survives(site, old.loop_var, keys, prover.proves(extent <= 0))
             if not prover.proves(extent >= 0):
                 extent = fold(MAX, extent, int_imm(INT64, 0))
         total = total * extent
