@@ -22,12 +22,14 @@ from bench.passes import FIRST, LATER, make_pass
 from bench.report import US
 from bench.scaling_report import WHOLE, Curves
 
-LEAST_SECONDS, MOST_ROUNDS = 0.5, 7  # for which a measurement repeats
+SECONDS_TO_REPEAT, MOST_ROUNDS = 0.15, 7
 FRESH_NODES = 100_000
 NOTE = (
     "A program's size is its distinct nodes in tensorir, with unrolled loops written out.\n"
     "TVM stops at 10,000 nodes where its time grows faster than the program."
 )
+
+Seconds = dict[str, float]  # by step
 
 
 class Family(NamedTuple):
@@ -80,24 +82,38 @@ def count_nodes(func: Any) -> dict[str, int]:
     return counts
 
 
+def least_seconds(one_round: Callable[[], Seconds], least_rounds: int) -> Seconds:
+    rounds, deadline = [], time.process_time() + SECONDS_TO_REPEAT
+    while len(rounds) < MOST_ROUNDS and (
+        len(rounds) < least_rounds or time.process_time() < deadline
+    ):
+        rounds.append(one_round())
+    return {name: min(each[name] for each in rounds) for name in rounds[0]}
+
+
 def measure_lowering(peer: str, define: Callable, size: int) -> dict[str, Any]:
     """The least seconds of each pass and of the whole, and the peak memory of the whole."""
     compiler = COMPILERS[peer]()
     passes = {name: make_pass(peer, name) for name in FIRST + LATER}
-    compiler.lower(define(compiler, 3))  # maps the code in, which a fork does not inherit
-    before, peak = resident_bytes("VmRSS"), None
-    rounds: list[dict[str, float]] = []
-    while len(rounds) < MOST_ROUNDS and sum(sum(each.values()) for each in rounds) < LEAST_SECONDS:
-        seconds = {WHOLE: timed(compiler.lower, define(compiler, size))[1]}
-        peak = resident_bytes("VmHWM") - before if peak is None else peak
-        module = sys.modules[peer].IRModule({"main": define(compiler, size)})
+    peaks = []
+
+    def whole() -> Seconds:
+        seconds = timed(compiler.lower, define(compiler, size))[1]
+        peaks.append(resident_bytes("VmHWM"))
+        return {WHOLE: seconds}
+
+    def pass_by_pass() -> Seconds:
+        module, seconds = sys.modules[peer].IRModule({"main": define(compiler, size)}), {}
         for name, each in passes.items():
             module, seconds[name] = timed(each, module)
-        del module
-        rounds.append(seconds)
+        return seconds
+
+    compiler.lower(define(compiler, 3))  # maps the code in, which a fork does not inherit
+    before = resident_bytes("VmRSS")
     return {
-        "seconds": {name: min(each[name] for each in rounds) for name in rounds[0]},
-        "bytes": peak,
+        # The first round pays for fresh pages, and no size may be judged by that one alone.
+        "seconds": least_seconds(whole, 2) | least_seconds(pass_by_pass, 1),
+        "bytes": peaks[0] - before,
         "nodes": count_nodes(define(compiler, size)) if peer == US else None,
     }
 

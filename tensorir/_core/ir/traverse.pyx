@@ -289,9 +289,8 @@ cpdef Node substitute(Node root, dict replacements):
     return substitution.visit(root)
 
 
-cpdef Node renew_definitions(Node root):
-    """A copy in which the variables and allocations defined inside are new ones."""
-    cdef dict fresh = {}
+def definitions(Node root not None):
+    """The variables and pointers that the statements under `root` define."""
     cdef Node node
     cdef list defined = []
     for node in collect(
@@ -306,6 +305,10 @@ cpdef Node renew_definitions(Node root):
             ])
         else:
             defined.append(<object>slots(node)[1])
-    for node in defined:
-        fresh[node] = seal(draft(node))
+    return defined
+
+
+cpdef Node renew_definitions(Node root):
+    """A copy in which the variables and allocations defined inside are new ones."""
+    cdef dict fresh = {var: seal(draft(var)) for var in definitions(root)}
     return substitute(root, fresh) if fresh else root

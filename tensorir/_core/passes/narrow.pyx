@@ -1,5 +1,7 @@
 """Gives loop variables, indices and their comparisons a narrower type, where bounds prove it."""
 
+cimport cython
+
 from tensorir._core.arith.interval cimport *
 from tensorir._core.arith.scoped cimport ScopedMutator
 from tensorir._core.ir.build cimport *
@@ -31,6 +33,7 @@ cdef Interval rough_bound(int tag, Interval a, Interval b) noexcept:
     return times(a, b) if tag == MUL else everything()
 
 
+@cython.final
 cdef class Narrower(ScopedMutator):
     """`visit` keeps an expression's type, and `narrowed` changes it."""
 

@@ -3,7 +3,9 @@
 from tensorir._core.ir.build cimport int_imm, sequence
 from tensorir._core.ir.nodes cimport *
 from tensorir._core.ir.operators cimport fold
-from tensorir._core.ir.traverse cimport Mutator, children_of, renew_definitions, substitute
+from tensorir._core.ir.traverse cimport Mutator, children_of, substitute
+
+from tensorir._core.ir.traverse import definitions
 
 cdef enum:
     MAX_STATEMENTS = 16384  # more would only make LLVM slow, so such a loop stays a loop
@@ -39,10 +41,11 @@ cdef class Unroller(Mutator):
             count <= 0 and contains(loop, BLOCK)  # an init still runs
         ):
             return loop.replace(kind=SERIAL)
-        cdef list copies = []
+        cdef list copies = [], defined = definitions(loop.body)
         for step in range(count):
-            position = fold(ADD, loop.min, int_imm(loop.min.dtype, step))
-            copies.append(renew_definitions(substitute(loop.body, {loop.loop_var: position})))
+            replacements = {var: seal(draft(var)) for var in defined}  # each copy has its own
+            replacements[loop.loop_var] = fold(ADD, loop.min, int_imm(loop.min.dtype, step))
+            copies.append(substitute(loop.body, replacements))
         return sequence(copies)
 
 

@@ -4,6 +4,8 @@ Branches that differ between lanes become masks. A body that has no vector form,
 loop, runs as a serial loop with the same variable and bounds.
 """
 
+cimport cython
+
 from tensorir._core.analysis.access cimport conjunction, conjuncts
 from tensorir._core.arith.linear cimport Overflow
 from tensorir._core.arith.prover cimport Prover
@@ -31,6 +33,7 @@ cdef inline object key_of(Expr node, bint exact):
     return node if exact else (node,)
 
 
+@cython.final
 cdef class Vectorizer:
     cdef Prover prover
     cdef Var var
@@ -59,11 +62,12 @@ cdef class Vectorizer:
             return self.vectors.get(node, node)
         if needs_deep_stack(node):
             return run_on_deep_stack(self.expr, (node, exact))
-        memo = self.masked_memo if can_fail else self.memo
+        cdef dict memo = self.masked_memo if can_fail else self.memo
         key = key_of(node, exact)
-        if key not in memo:
-            memo[key] = self.rewrite(node, exact)
-        return memo[key]
+        result = memo.get(key)
+        if result is None:
+            result = memo[key] = self.rewrite(node, exact)
+        return result
 
     cdef Expr rewrite(self, Expr node, bint exact):
         cdef Expr a, b
@@ -80,7 +84,8 @@ cdef class Vectorizer:
         if node.tag == CAST:
             a = self.expr((<Cast>node).value, exact)
             if a.tag == RAMP and exact and not node.flags & IS_DATA:
-                return ramp(cast(node.dtype, a.base), cast(node.dtype, a.stride), self.lanes)
+                a, b = (<Ramp>a).base, (<Ramp>a).stride
+                return ramp(cast(node.dtype, a), cast(node.dtype, b), self.lanes)
             return cast_node(node.dtype.with_lanes(a.dtype.lanes), a)
         if node.tag == NOT:
             return not_node(self.expr((<Not>node).a, exact))
@@ -130,16 +135,19 @@ cdef class Vectorizer:
 
     cdef tuple access(self, tuple scalar):
         """The indices and the predicate of an access. Checks go where they leave a ramp a ramp."""
-        cdef list indices = [self.expr(index, True) for index in scalar[:-1]], checks = []
-        cdef Expr last, predicate = self.mask
-        if any([index.dtype.lanes > 1 for index in indices]):
-            raise NoVectorForm()
+        cdef list indices = [], checks = []
+        cdef Expr index, predicate = self.mask
         if not scalar:
             return (), predicate
-        last = self.unchecked(scalar[-1], checks)
-        indices.append(self.expr(last, True))
-        if indices[-1].dtype.lanes > 1 and (<Expr>indices[-1]).tag != RAMP:
-            indices[-1] = self.narrowed(last, indices[-1])
+        for index in scalar[:-1]:
+            index = self.expr(index, True)
+            if index.dtype.lanes > 1:
+                raise NoVectorForm()
+            indices.append(index)
+        cdef Expr last = self.unchecked(scalar[-1], checks)
+        index = self.expr(last, True)
+        is_gather = index.dtype.lanes > 1 and index.tag != RAMP
+        indices.append(self.narrowed(last, index) if is_gather else index)
         for check in checks:
             holds = self.vector(check.args[1], True)
             if self.mask is not None:
@@ -182,9 +190,10 @@ cdef class Vectorizer:
             if uses_any(node, self.vectors) or not self.some_lane_is_on:
                 raise NoVectorForm()
             return node
-        if indices[-1].dtype.lanes == 1 and self.some_lane_is_on and predicate is self.mask:
-            return load(node.buffer, indices)
-        return load(node.buffer, (*indices[:-1], broadcast(indices[-1], self.lanes)), predicate)
+        cdef Expr last = indices[-1]
+        if last.dtype.lanes > 1 or (self.some_lane_is_on and predicate is self.mask):
+            return load(node.buffer, indices, predicate if last.dtype.lanes > 1 else None)
+        return load(node.buffer, (*indices[:-1], broadcast(last, self.lanes)), predicate)
 
     cdef Expr call(self, Call node, bint exact):
         if node.op is IF_THEN_ELSE_OP:
@@ -252,12 +261,7 @@ cdef class Vectorizer:
         if needs_deep_stack(node):
             return run_on_deep_stack(self.stmt, (node,))
         if node.tag == BUFFER_STORE:
-            indices, predicate = self.access(node.indices)
-            if not indices or indices[-1].dtype.lanes == 1 or node.value.dtype.lanes > 1:
-                raise NoVectorForm()
-            if node.predicate is not None:
-                raise NoVectorForm()
-            return store(node.buffer, self.vector(node.value, False), indices, predicate)
+            return self.store(<BufferStore>node)
         if node.tag == SEQ_STMT:
             return sequence([self.stmt(part) for part in (<SeqStmt>node).seq])
         if node.tag == IF_THEN_ELSE:
@@ -275,6 +279,14 @@ cdef class Vectorizer:
         if is_nothing(node):
             return node
         raise NoVectorForm()
+
+    cdef Stmt store(self, BufferStore node):
+        indices, predicate = self.access(node.indices)
+        if not indices or (<Expr>indices[-1]).dtype.lanes == 1:
+            raise NoVectorForm()
+        if node.predicate is not None or node.value.dtype.lanes > 1:
+            raise NoVectorForm()
+        return store(node.buffer, self.vector(node.value, False), indices, predicate)
 
     cdef Stmt branch(self, IfThenElse node):
         cdef Expr uniform, varying, mask
@@ -309,11 +321,12 @@ cdef inline bint is_affine(Expr a, Expr b) noexcept:
 
 
 cdef Expr ramp_of(int tag, Expr a, Expr b, int lanes):
-    if a.tag == RAMP:
-        stride = fold(MUL, a.stride, b) if tag == MUL else a.stride
-        return ramp(fold(tag, a.base, b), stride, lanes)
-    stride = fold(MUL, a, b.stride) if tag == MUL else -b.stride if tag == SUB else b.stride
-    return ramp(fold(tag, a, b.base), stride, lanes)
+    cdef Ramp old = <Ramp>(a if a.tag == RAMP else b)
+    if old is a:
+        stride = fold(MUL, old.stride, b) if tag == MUL else old.stride
+        return ramp(fold(tag, old.base, b), stride, lanes)
+    stride = fold(MUL, a, old.stride) if tag == MUL else -old.stride if tag == SUB else old.stride
+    return ramp(fold(tag, a, old.base), stride, lanes)
 
 
 cdef bint is_prefix(Expr mask) except -1:
