@@ -145,7 +145,11 @@ def LoopPartition() -> Pass:
 
 def VectorizeLoop() -> Pass:
     """Turns vectorised loops into vector operations, or where it cannot, into serial loops."""
-    steps = (*_BLOCK_FREE, partial(check_independence, kinds=(ForKind.VECTORIZED,)), vectorize_loops)
+    steps = (
+        *_BLOCK_FREE,
+        partial(check_independence, kinds=(ForKind.VECTORIZED,)),
+        vectorize_loops,
+    )
     return _built_in("VectorizeLoop", *steps, needs=summary.has_vectorized_loops)
 
 

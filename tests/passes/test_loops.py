@@ -94,6 +94,23 @@ def test_iterations_that_conflict(kind):
         run(func, ARRAY, ARRAY, 0)
 
 
+@pytest.mark.filterwarnings("ignore:the vectorized loop j runs serially")
+@pytest.mark.parametrize("index", ["j + k", "j * 0 + k", "j - j + k", "j // 2 + k"])
+def test_one_index_for_all_accesses_does_not_make_iterations_independent(index):
+    source = f"""
+    for j in T.vectorized(4):
+        for k in range(2):
+            B[0, {index}] = B[0, {index}] * 3 + j
+    """
+    func = function(PARAMETERS, source)
+    try:
+        result = rewritten(transform.VectorizeLoop(), func, ARRAY, ARRAY, 0)
+    except ValueError as error:
+        assert "conflict" in str(error)
+    else:
+        assert not find(result, tir.Ramp)
+
+
 def test_parallel_loops_nest():
     source = "for i in T.parallel(4):\n    for j in T.parallel(8):\n        B[i, j] = A[i, j] * n"
     assert (run(function(PARAMETERS, source), ARRAY, ARRAY, 3)[1] == ARRAY * 3).all()

@@ -1,6 +1,7 @@
 """Deep, shared and long programs go through every pass. A slip here would take hours, not fail."""
 
 import functools
+import gc
 
 import numpy as np
 import pytest
@@ -97,3 +98,15 @@ def test_deep_programs_on_a_small_stack(name):
     for each in alone:
         assert find(on_small_stack(lambda each=each: each(func)), tir.BufferStore)
     assert "store" in on_small_stack(lambda: emitted(func))
+
+
+@pytest.mark.parametrize("was_collecting", [True, False])
+def test_a_failing_pass_leaves_the_collector_as_it_was(was_collecting):
+    racing = loop(i, 8, store(B, i + 1, B[i]), kind=tir.ForKind.VECTORIZED)
+    (gc.enable if was_collecting else gc.disable)()
+    try:
+        with pytest.raises(ValueError, match="conflict"):
+            transform.VectorizeLoop()(tir.PrimFunc([B], racing))
+        assert gc.isenabled() == was_collecting
+    finally:
+        gc.enable()

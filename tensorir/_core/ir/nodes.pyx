@@ -271,6 +271,11 @@ cdef inline int absorb(Node node, int index, PyObject* item, unsigned long long*
     return (<Node>item).depth - (node.tag == SEQ_STMT and (<Node>item).tag == SEQ_STMT)
 
 
+cdef inline unsigned long long bloom_bit(Var var) noexcept:
+    """Pointers have bits of their own, so that a search for many of them still skips indices."""
+    return 1ULL << (48 + var.serial % 16 if var.dtype.is_handle else var.serial % 48)
+
+
 cdef Node seal(Node node):
     """Checks a filled-in node. Returns it, or the equal node that exists already."""
     global next_serial
@@ -298,7 +303,7 @@ cdef Node seal(Node node):
         layout.rule(node)
     if node.tag == VAR:
         digest = (<Var>node).serial = next_serial
-        node.var_bits = 1ULL << (next_serial & 63)
+        node.var_bits = bloom_bit(<Var>node)
         next_serial += 1
     elif node.tag <= FLOAT_IMM:
         digest = mix(digest, (<IntImm>node).number)

@@ -37,12 +37,12 @@ cdef class Visitor:
         if node.tag == BUFFER or node.tag == VAR:
             return 0
         cdef int index
-        cdef object field
+        cdef PyObject* field
         for index in range(layouts[node.tag].count):
-            field = <object>slots(node)[index]
-            if layouts[node.tag].roles[index] > BINDER or field is None:
+            field = slots(node)[index]
+            if layouts[node.tag].roles[index] > BINDER or field == <PyObject*>None:
                 continue
-            if type(field) is not tuple:
+            if type(<object>field) is not tuple:
                 self.visit(<Node>field)
                 continue
             for item in <tuple>field:
@@ -115,16 +115,21 @@ cdef class Mutator:
         cdef Layout* layout = &layouts[node.tag]
         cdef Node copy = None
         cdef int index
+        cdef bint binds
+        cdef object old, new
         cdef Role role = CHILD if node.tag < LET else BINDER
         while True:
             for index in range(layout.count):
                 if layout.roles[index] != role or slots(node)[index] == <PyObject*>None:
                     continue
                 old = <object>slots(node)[index]
-                if role == BINDER and layout.classes[index] == <void*>Var:
-                    new = bind_all(self, <tuple>old) if type(old) is tuple else self.binder(old)
+                binds = role == BINDER and layout.classes[index] == <void*>Var
+                if type(old) is tuple:
+                    new = bind_all(self, <tuple>old) if binds else self.visit_all(<tuple>old)
+                elif binds:
+                    new = self.binder(<Var>old)
                 else:
-                    new = self.visit_all(<tuple>old) if type(old) is tuple else self.visit(old)
+                    new = self.visit(<Node>old)
                 if new is not old:
                     if copy is None:
                         copy = draft(node)
@@ -262,7 +267,7 @@ cdef class Substitution(Mutator):
         return result
 
     cdef Buffer buffer(self, Buffer node):
-        return self.replacements.get(node) or <Buffer>self.children(node)
+        return <Buffer>(self.replacements.get(node) or self.children(node))
 
     cdef Var binder(self, Var node):
         replacement = self.replacements.get(node)

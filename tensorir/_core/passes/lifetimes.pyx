@@ -12,6 +12,12 @@ cdef class Lifetime:
         self.first, self.last = first, last
 
 
+cdef inline bint may_name_memory(Node node) noexcept:
+    if node.tag == VAR:
+        return (<Var>node).dtype.is_handle
+    return not is_expr(node) or contains(node, BUFFER) or contains(node, CALL)
+
+
 cdef class UseFinder(Visitor):
     cdef dict found
     cdef Py_ssize_t position
@@ -24,6 +30,9 @@ cdef class UseFinder(Visitor):
             lifetime.last = self.position
         return 0
 
+    cdef int visit(self, Node node) except -1:
+        return Visitor.visit(self, node) if may_name_memory(node) else 0
+
     cdef int enter(self, Node node) except -1:
         if node.tag == BUFFER:
             self.note(node)
@@ -32,9 +41,8 @@ cdef class UseFinder(Visitor):
                 for part in (*node.shape, *node.strides, node.elem_offset):
                     self.visit(part)
         elif node.tag == VAR:
-            if (<Var>node).dtype.is_handle:
-                self.note(node)
-        elif not is_expr(node) or contains(node, BUFFER) or contains(node, CALL):
+            self.note(node)
+        else:
             self.visit_children(node)
         return 0
 

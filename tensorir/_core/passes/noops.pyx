@@ -25,6 +25,8 @@ cdef class UseRecorder(Visitor):
 
 cdef set never_read(PrimFunc func):
     """The temporaries that are only written."""
+    if not contains(func, ALLOCATE):
+        return set()
     if contains(func, BLOCK) or any([contains(b, BUFFER_LOAD) for b in find(func, Buffer)]):
         return set()  # `accesses` does not see all that such IR reads
     return {
@@ -60,13 +62,14 @@ cdef class Pruner(ScopedMutator):
         """What can take the place of a statement whose parts are pruned. None if it must stay."""
         if node.tag == SEQ_STMT:
             return sequence(node.seq) if any([is_nothing(part) for part in node.seq]) else None
-        if any([(<Node>part).flags & HAS_EFFECT for part in children_of(node) if is_expr(part)]):
+        if node.flags & HAS_EFFECT and any([
+            (<Node>part).flags & HAS_EFFECT for part in children_of(node) if is_expr(part)
+        ]):
             return None
         if node.tag == EVALUATE:
             return None if node.flags & MAY_FAIL or is_nothing(node) else NOTHING
         if node.tag == BUFFER_STORE:
-            is_idle = node.value is load(node.buffer, node.indices, node.predicate)
-            return NOTHING if is_idle or node.buffer.data in self.unread else None
+            return NOTHING if self.is_idle(<BufferStore>node) else None
         if node.tag == IF_THEN_ELSE:
             return self.pruned_branch(<IfThenElse>node)
         if node.tag == ASSERT_STMT:
@@ -76,6 +79,13 @@ cdef class Pruner(ScopedMutator):
         if node.tag == LET_STMT or node.tag == ALLOCATE or node.tag == DECL_BUFFER:
             return None if <object>slots(node)[1] in self.recorder.used else node.body
         return None
+
+    cdef bint is_idle(self, BufferStore node) except -1:
+        if node.buffer.data in self.unread:
+            return True
+        return node.value.tag == BUFFER_LOAD and (
+            node.value is load(node.buffer, node.indices, node.predicate)
+        )
 
     cdef Stmt pruned_branch(self, IfThenElse node):
         cdef bint has_else = node.else_case is not None and not is_nothing(node.else_case)

@@ -16,17 +16,17 @@ cdef class EscapeFinder(Visitor):
 
     cdef set found
 
+    cdef int visit(self, Node node) except -1:
+        if node.tag == VAR and (<Var>node).dtype.is_handle:
+            self.found.add(node)
+        return Visitor.visit(self, node) if not is_expr(node) or contains(node, CALL) else 0
+
     cdef int enter(self, Node node) except -1:
-        if node.tag == VAR:
-            if (<Var>node).dtype.is_handle:
-                self.found.add(node)
-        elif node.tag == ALLOCATE:
-            self.visit((<Allocate>node).body)
-        elif is_call(node, ADDRESS_OF):
+        if node.tag == ALLOCATE:
+            return self.visit((<Allocate>node).body)
+        if is_call(node, ADDRESS_OF):
             self.found.add(node.args[0].buffer.data)
-        if node.tag != ALLOCATE and (not is_expr(node) or contains(node, CALL)):
-            self.visit_children(node)
-        return 0
+        return self.visit_children(node)
 
 
 cdef class Slot:
@@ -45,7 +45,7 @@ cdef class Slot:
 
 cdef object class_of(Allocate node, size):
     """Allocations of one class can share memory: the constant ones, or those of one size."""
-    scope = node.buffer_var.type_annotation.storage_scope
+    scope = (<PointerType?>node.buffer_var.type_annotation).storage_scope
     if size is not None:
         return scope
     factor, symbols = node.dtype.itemsize, []
@@ -113,7 +113,7 @@ cdef class Rewriter(Mutator):
         cdef list scopes = self.assign(allocations, alive, shared)
         if not shared and not is_changed:
             return root
-        cdef dict declared = {node.buffer: node for node in declarations}
+        cdef dict declared = {(<DeclBuffer>node).buffer: node for node in declarations}
         scopes += [(alive[buffer], declared[buffer]) for buffer in declared if buffer in alive]
         return <Stmt>substitute(nested(tuple(parts), scopes), shared)
 

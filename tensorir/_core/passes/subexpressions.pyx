@@ -13,6 +13,7 @@ from tensorir._core.analysis.signature import shape_variables
 
 cdef enum:
     MAX_LETS = 4096  # lets nest, and IR has a greatest depth
+    UNNAMEABLE = IS_DATA | MAY_FAIL | HAS_EFFECT
 
 
 cdef class Census(Visitor):
@@ -21,7 +22,7 @@ cdef class Census(Visitor):
     cdef int depth
 
     cdef int visit(self, Node node) except -1:
-        if is_expr(node) and node.tag > STRING_IMM:
+        if is_expr(node) and node.tag > STRING_IMM and not node.flags & UNNAMEABLE:
             self.counts[node] = self.counts.get(node, 0) + 1
         return Visitor.visit(self, node)
 
@@ -30,7 +31,7 @@ cdef class Census(Visitor):
             self.depth += 1
             self.homes[<object>slots(node)[1]] = (self.depth, <object>slots(node)[1])
         self.visit_children(node)
-        if not is_expr(node) or node.tag == VAR or node.flags & (IS_DATA | MAY_FAIL | HAS_EFFECT):
+        if not is_expr(node) or node.tag == VAR or node.flags & UNNAMEABLE:
             return 0
         home = (0, None)
         for part in children_of(node):
