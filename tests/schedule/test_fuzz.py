@@ -11,7 +11,9 @@ SEQUENCES = 10 * int(os.environ.get("TENSORIR_FUZZ_EXAMPLES", "24"))
 SHARDS = 4
 
 
-@pytest.mark.parametrize("seed", [530, 1233, 1346, 1567, 2434, 3520, 11025, 41988])
+@pytest.mark.parametrize(
+    "seed", [530, 1233, 1346, 1567, 2434, 3520, 11025, 16639, 20824, 41988, 45936, 50888]
+)
 def test_sequences_that_once_went_wrong(seed):
     tally = Counter()
     run_sequence(seed, tally)

@@ -42,7 +42,10 @@ cpdef list touched_box(Prover prover, list found, Frame start, bint use_conditio
         frames = frames_between(start, access.frame)
         mark = prover.mark()
         enter(prover, [frame for frame in frames if use_conditions or frame.var is not None])
-        ends = [ends_of(prover, index, variables_of(frames)) for index in access.indices]
+        moving = variables_of(frames)
+        if contains(access.stmt, LET):  # a let inside an expression has no frame
+            moving.update([let.var for let in find(access.stmt, Let)])
+        ends = [ends_of(prover, index, moving) for index in access.indices]
         prover.restore(mark)
         for axis, (low, high) in enumerate(ends):
             try:

@@ -7,6 +7,8 @@ from tensorir._core.arith.prover cimport Prover
 from tensorir._core.arith.simplify cimport Simplifier
 from tensorir._core.ir.build cimport *
 from tensorir._core.ir.nodes cimport *
+from tensorir._core.ir.operators cimport const
+from tensorir._core.ir.ops cimport IF_THEN_ELSE_OP
 from tensorir._core.ir.traverse cimport (
     Mutator, find, renew_definitions, substitute, uses, uses_any,
 )
@@ -343,9 +345,8 @@ def reindex(State state, str name, Buffer buffer):
         load(buffer, access.indices)
         for access in find(block, BufferLoad) + find(block, BufferStore) if access.buffer is buffer
     }
-    if len(places) != 1 or contains(block, RAMP) or contains(block, LET_STMT) and any([
-        uses_any(place, [let.var for let in find(block, LetStmt)]) for place in places
-    ]):
+    lets = [let.var for let in find(block, LetStmt) + find(block, Let)]
+    if len(places) != 1 or contains(block, RAMP) or any([uses_any(p, lets) for p in places]):
         refuse(f"{name} must use one element of {buffer.name} at each point", site)
     cdef BufferLoad place = places.pop()
     axes = [axis for axis in block.iter_vars if uses(place, axis.var)]
@@ -368,9 +369,14 @@ def reindex(State state, str name, Buffer buffer):
     else:
         if buffer.data in site.nest.written:
             refuse(f"{buffer.name} is written in the loops around {name}", site)
+        if buffer.data in state.temporaries and not reaches_whole_domain(prover, site.path):
+            refuse(f"{name} runs only part of its domain, so {buffer.name} may lack the rest", site)
         is_guarded = block.kinds & CONDITIONAL
         guard = in_bounds(state, axes, place) if is_guarded else TRUE
-        body = branch(guard, store(copy, place, point))
+        value = place if guard is TRUE else (
+            call(place.dtype, IF_THEN_ELSE_OP, (guard, place, const(0, place.dtype)))
+        )
+        body = store(copy, value, point)
     axes = [axis.replace(iter_type=IterVar.DataPar) for axis in axes]
     mover = renew_definitions(Block(axes, None, None, state.new_name(copy.name), body))
     block = relaid(block, buffer, copy, (), point)

@@ -96,7 +96,10 @@ def pad_einsum(State state, str name, list multiples):
             new[axis.var] = Simplifier(prover).simplify((old[axis.var] + unit - 1) // unit * unit)
     steps = [a.var for a in block.iter_vars if a.iter_type == IterVar.CommReduce and a.var in new]
     sums = as_fold(block.body) if steps else None
-    if block.flags & MAY_FAIL or contains(block, IF_THEN_ELSE) or steps and not (
+    is_guarded = contains(block, IF_THEN_ELSE) or contains(block, AND) or contains(block, OR) or (
+        any([node.op is IF_THEN_ELSE_OP for node in find(block, Call)])
+    )  # then it may not make all the loads that its copies would
+    if block.flags & MAY_FAIL or is_guarded or steps and not (
         isinstance(sums, Updates)
         and all([(<Node>update.store.value).tag == ADD for update in sums.updates])
         and all([vanishes(operand, var) for operand in sums.operands for var in steps])
