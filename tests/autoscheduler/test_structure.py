@@ -230,3 +230,15 @@ def test_a_contraction_with_few_results_is_shared_along_its_depth():
     func, (a, b) = function(lambda a, b: a.T @ b, *shapes), normal(*shapes)
     assert "sch.parallel" in str(tensorir.autoschedule(func, TWO_CORES).trace)
     np.testing.assert_allclose(tensorir.build(func)(a, b), a.T @ b, atol=1e-2)
+
+
+def test_a_gather_from_a_symbolic_stage_computes_no_more_than_that_stage():
+    x, at = te.placeholder((te.var("n"), te.var("m"))), te.placeholder((9,), "int32")
+    y = topi.exp(x)
+    picked = te.compute((x.shape[0], 9), lambda i, j: sum(y[i, abs(at[j]) // d] for d in (1, 2, 3)))
+    func = te.create_prim_func([x, at, picked])
+    loops = find(tensorir.lower(func), tir.For)
+    assert all(loop.extent.value < 1000 for loop in loops if isinstance(loop.extent, tir.IntImm))
+    (a,), places = normal((4, 9)), np.arange(9, dtype="int32")
+    expected = sum(np.exp(a)[:, places // d] for d in (1, 2, 3))
+    np.testing.assert_allclose(tensorir.build(func)(a, places), expected, rtol=1e-5)

@@ -313,12 +313,12 @@ def test_lower_verifies_what_it_is_given():
 
 
 def test_the_check_of_a_gathered_row_runs_before_the_loop_over_that_row():
-    table, picks = te.placeholder((5, 100)), te.placeholder((te.var("n"),), "int32")
-    rows = te.compute((picks.shape[0], 100), lambda i, j: table[picks[i], j])
+    table, picks = te.placeholder((5, 1000)), te.placeholder((te.var("n"),), "int32")
+    rows = te.compute((picks.shape[0], 1000), lambda i, j: table[picks[i], j])
     func = te.create_prim_func([table, picks, rows])
     innermost = find(tensorir.lower(func), tir.For)[0]
     assert "checked" not in innermost.script()
-    kernel, values = tensorir.build(func), np.arange(500, dtype="float32").reshape(5, 100)
+    kernel, values = tensorir.build(func), np.arange(5000, dtype="float32").reshape(5, 1000)
     np.testing.assert_array_equal(kernel(values, np.int32([4, 0])), values[[4, 0]])
     with pytest.raises(IndexError):
         kernel(values, np.int32([4, 5]))

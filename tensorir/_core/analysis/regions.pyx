@@ -9,6 +9,10 @@ from tensorir._core.ir.nodes cimport *
 from tensorir._core.ir.traverse cimport find, post_order
 from tensorir._core.passes.blocks cimport without_blocks
 
+cdef enum:  # on an axis of symbolic extent
+    WIDEST_FIXED_PART = 1 << 12
+    WIDEST_TILE = 1 << 24
+
 
 cdef tuple ends_of(Prover prover, Expr index, set moving):
     cdef Expr last = index
@@ -66,12 +70,15 @@ cpdef list touched_box(Prover prover, list found, Frame start, bint use_conditio
 cdef Range as_range(Prover prover, ends, Expr extent):
     if not ends:
         return None
-    cdef Linear low = ends[0], high = ends[1]
+    cdef Linear size, low = ends[0], high = ends[1]
     try:
-        return span_of(
-            prover.to_expr(low, extent.dtype),
-            prover.to_expr(prover.recombine(high.minus(low)).shifted(1), extent.dtype),
-        )
+        size = prover.recombine(high.minus(low)).shifted(1)
+        # Such a width says only what the index's type can hold, and is far more than the axis.
+        if extent.tag != INT_IMM and size.size == 0 and size.constant >= (
+            WIDEST_TILE if low.size else WIDEST_FIXED_PART
+        ):
+            return None
+        return span_of(prover.to_expr(low, extent.dtype), prover.to_expr(size, extent.dtype))
     except Overflow:
         return None
 

@@ -355,6 +355,17 @@ def insert_checks(PrimFunc func not None):
     ]
     cdef Stmt body = func.body
     if body.tag == BLOCK_REALIZE and not body.block.iter_vars:  # keep the root block at the root
-        root = with_body(body.block, sequence([*checks, body.block.body]))
+        root = with_body(body.block, with_preconditions(checks, body.block.body))
         return func.with_body(body.replace(block=root))
-    return func.with_body(sequence([*checks, body]))
+    return func.with_body(with_preconditions(checks, body))
+
+
+cdef Stmt with_preconditions(list checks, Stmt body):
+    """They come after the function's own first asserts, whose messages say more."""
+    cdef tuple parts = statements(body)
+    cdef Py_ssize_t count = 0
+    while count < len(parts) and isinstance(parts[count], AssertStmt):
+        if not is_nothing(parts[count].body):
+            break
+        count += 1
+    return sequence([*parts[:count], *checks, *parts[count:]])

@@ -61,6 +61,8 @@ cdef class Template:
         Where the variable is data, the index must not divide what could overflow. Where it is an
         index, data in its place would make the arithmetic around it wrap.
         """
+        if index.flags & MAY_FAIL and contains(index, CALL) and not uses(self.value, var):
+            return False  # its check would be lost
         if index.flags & IS_DATA:
             return var not in self.sorter.in_arithmetic
         if not index.kinds & NOT_RING or var not in self.sorter.in_data:
