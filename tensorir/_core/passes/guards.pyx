@@ -65,6 +65,8 @@ cdef class GuardHoister(ScopedMutator):
     cdef Stmt with_checks_first(self, For loop):
         """Checks once, before the loop, the indices that it reads from memory and never changes."""
         cdef list hoisted = []
+        if loop.body.tag != BUFFER_STORE or not loop.flags & MAY_FAIL:
+            return loop
         cdef BufferStore write = <BufferStore>loop.body
         if contains(write, LET) or write.value.dtype.lanes > 1:
             return loop
@@ -88,10 +90,10 @@ cdef class GuardHoister(ScopedMutator):
 
     cdef Stmt stmt(self, Stmt node):
         node = ScopedMutator.stmt(self, node)
-        if node.tag == FOR and (<For>node).body.tag == BUFFER_STORE and node.flags & MAY_FAIL:
-            return self.with_checks_first(<For>node)
-        if node.tag != FOR or (<For>node).body.tag != IF_THEN_ELSE:
+        if node.tag != FOR:
             return node
+        if (<For>node).body.tag != IF_THEN_ELSE:
+            return self.with_checks_first(<For>node)
         cdef For loop = <For>node
         cdef IfThenElse guard = <IfThenElse>loop.body
         if guard.else_case is not None or guard.condition.flags & HAS_EFFECT:
@@ -119,7 +121,8 @@ cdef class GuardHoister(ScopedMutator):
         if not outside and extent is loop.extent:
             return node
         body = branch(conjunction(inside), guard.then_case)
-        return branch(conjunction(outside), loop.replace(extent=extent, body=body))
+        loop = loop.replace(extent=extent, body=body)
+        return branch(conjunction(outside), self.with_checks_first(loop))
 
 
 def hoist_guards(PrimFunc func not None):
