@@ -17,7 +17,9 @@ import numpy as np
 import tensorir
 from bench import programs
 from bench.compilers import COMPILERS
+from tensorir import te, tir, topi
 from tensorir._core.runtime.execute import thread_count
+from tensorir.transform import PassContext
 
 COMPILER = COMPILERS["tensorir"]()
 
@@ -93,10 +95,34 @@ def jit_overhead_us() -> float:
     return statistics.median(through_jit - direct for through_jit, direct in rounds)
 
 
+def checks_cost_percent() -> float:
+    """On the kernel benchmark's embedding. Its other rows are proved in bounds, and have none."""
+
+    def unchecked(call):
+        return call.args[0] if call.op.name == "tir.checked" else None
+
+    @tir.transform.prim_func_pass(opt_level=0)
+    def drop_checks(func, module, context):
+        return tir.stmt_functor.ir_transform(func, None, unchecked, ["tir.Call"])
+
+    table, picks = te.placeholder((131, 301)), te.placeholder((4099,), "int32")
+    func = te.create_prim_func([table, picks, topi.take(table, picks, 0)])
+    kernels = [tensorir.build(func)]
+    with PassContext(config={"tir.add_lower_pass": [("InsertChecks", drop_checks)]}):
+        kernels.append(tensorir.build(func))
+    assert len(kernels[1].get_source("ll")) < len(kernels[0].get_source("ll"))
+    arrays = np.ones((131, 301), np.float32), np.arange(4099, dtype=np.int32) * 37 % 131
+    out = kernels[0](*arrays)
+    timers = [timeit.Timer(partial(kernel, *arrays, out)) for kernel in kernels]
+    rounds = [[timer.timeit(20) for timer in timers] for _ in range(200)]
+    return 100 * statistics.median(checked / bare - 1 for checked, bare in rounds)
+
+
 # What is measured, and the most that it may be.
 ROWS = [
     ("load a saved kernel, ms", load_ms, 5),
     ("what jit adds to a call, us", jit_overhead_us, 1),
+    ("what run-time checks add to a gather, %", checks_cost_percent, 3),
     ("all threads beside a busy process / one thread alone", slowdown_beside_a_busy_process, 2),
     ("an idle pool's use of a CPU, %", idle_cpu_percent, 0.1),
     ("memory growth over a million calls, MB", growth_over_calls, 1),

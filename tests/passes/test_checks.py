@@ -322,3 +322,14 @@ def test_the_check_of_a_gathered_row_runs_before_the_loop_over_that_row():
     np.testing.assert_array_equal(kernel(values, np.int32([4, 0])), values[[4, 0]])
     with pytest.raises(IndexError):
         kernel(values, np.int32([4, 5]))
+
+
+def test_a_check_before_a_loop_stays_when_its_index_becomes_a_constant():
+    func = from_source("""
+@T.prim_func
+def f(A: T.Buffer((3, 40), "int32")):
+    for j in range(40):
+        A[T.as_data(6), j] = 1
+""")
+    with pytest.raises(IndexError):
+        tensorir.build(func)(np.zeros((3, 40), "int32"))

@@ -169,3 +169,15 @@ def test_annotations():
         assert sch.get(place).annotations["note"] == 3
         sch.unannotate(place, "note")
         assert_refused(sch, "no annotation 'note'", sch.unannotate, place, "note")
+
+
+@pytest.mark.parametrize("dtype", ["int32", "int64"])
+def test_splitting_fusing_and_binding_keep_the_type_of_a_loop(dtype):
+    x = te.placeholder((tir.IntImm(dtype, 6), tir.IntImm(dtype, 10)))
+    sch = tir.Schedule(te.create_prim_func([x, te.compute(x.shape, lambda i, j: x[i, j], "B")]))
+    outer, inner = sch.split(sch.fuse(*sch.get_loops("B")), [None, 8])
+    sch.bind(outer, "blockIdx.x")
+    sch.bind(inner, "threadIdx.x")
+    for loop in map(sch.get, (outer, inner)):
+        parts = loop.loop_var, loop.min, loop.extent, loop.thread_binding.var
+        assert {part.dtype for part in parts} == {dtype}

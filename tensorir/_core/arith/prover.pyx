@@ -12,7 +12,7 @@ from tensorir._core.arith.samples cimport counterexamples, points_where
 from tensorir._core.ir.build cimport binary, int_imm
 from tensorir._core.ir.dtype cimport INT64
 from tensorir._core.ir.nodes cimport *
-from tensorir._core.ir.ops cimport LIKELY
+from tensorir._core.ir.ops cimport CHECKED, LIKELY
 from tensorir._core.ir.stack cimport needs_deep_stack, run_on_deep_stack
 
 cdef enum:
@@ -110,7 +110,8 @@ cdef class Prover(Canonicalizer):
         """Says that `var` holds what the data `value` was when it was bound."""
         cdef Interval values = range_of_type(var.dtype)
         self.atom(var, VAR).holds_data = True
-        if self.is_mode_free(value):
+        # A variable known by its bounds may lose its uses, and then its let, with the check in it.
+        if not is_call(value, CHECKED) and self.is_mode_free(value):
             values = intersection(values, self.bound(value))
         return self.define(var, values, None, None)
 

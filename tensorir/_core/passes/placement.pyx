@@ -17,6 +17,9 @@ from tensorir._core.passes.lifetimes cimport lifetimes, nested
 
 import collections
 
+cdef enum:
+    WIDEST_TILE = 1 << 24  # on a symbolic axis, a wider bound comes only from the index's type
+
 
 cdef class Plan:
     cdef Buffer old, new
@@ -31,7 +34,7 @@ cdef Expr largest(Prover prover, Range part, Expr whole, set moving):
         return None
     try:
         if size.size == 0:
-            if whole.tag == INT_IMM and size.constant >= (<IntImm>whole).number:
+            if size.constant >= ((<IntImm>whole).number if whole.tag == INT_IMM else WIDEST_TILE):
                 return None
             return int_imm(whole.dtype, max(size.constant, 0))
         if not prover.is_nonnegative(prover.linear(whole).minus(size).shifted(-1)):
