@@ -191,10 +191,28 @@ cdef class MemoryEmitter(ExprEmitter):
         if mask is None:
             self.line(f"store {value.typed()}, {address.typed()}, align 1")
         else:
-            args = (value, address, mask)
+            args = (value, address, mask if is_never_narrowed(node.value) else opaque(self, mask))
             self.line(self.call_text(f"llvm.masked.store.{suffix(type)}.p0", "void", args))
         self.fleeting.clear()
         return 0
+
+
+cdef inline bint is_never_narrowed(Expr value) noexcept:
+    return value.dtype.bits == 64 or (
+        value.dtype.is_float and value.dtype.bits == 32 and not contains(value, CAST)
+    )
+
+
+cdef Value opaque(Writer writer, Value mask):
+    """The mask, where LLVM cannot see it.
+
+    Given a constant with one lane on, LLVM 22 turns a narrowing store into one of the wide scalar.
+    """
+    cdef Value bits = writer.convert("bitcast", mask, f"i{lanes_in(mask.type)}")
+    cdef Value slot = writer.variable(bits.type)
+    writer.line(f"store {bits.typed()}, {slot.typed()}")
+    bits = writer.here(bits.type, f"load volatile {bits.type}, {slot.typed()}")
+    return writer.convert("bitcast", bits, mask.type)
 
 
 cdef str unit_of(DataType dtype):
