@@ -72,6 +72,7 @@ def test_ctrl_c_ends_an_innermost_loop():
     code = """
     import os, signal, threading, numpy, tensorir
     from tests.support.scripts import function
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores it
 
     body = "for i, j in T.grid(n, n):\\n    S[0] = S[0] * 3 + j"
     kernel = tensorir.build(function('S: T.Buffer((1,), "int64"), n: T.int64', body))
