@@ -1,7 +1,7 @@
 """Nests that are no stage. Plain loops become one where they can, or take what is legal."""
 
 from tensorir._core.analysis.costs import is_scheduled, step_count
-from tensorir.autoscheduler.stages import SYMBOLIC_EXTENT, Pipeline, estimate
+from tensorir.autoscheduler.stages import SYMBOLIC_EXTENT, Pipeline, estimate, is_too_deep
 from tensorir.tir.schedule import LoopRV
 
 _PARALLEL_STEPS = 4 * 8192
@@ -12,7 +12,7 @@ _SHORTEST_VECTOR = 4
 def schedule_loose_loops(pipeline: Pipeline) -> None:
     loose: set[object] = set()
     for nest in list(pipeline.sch.state.nests):
-        if not pipeline.stage_in(nest) and not is_scheduled(nest.stmt):
+        if not (pipeline.stage_in(nest) or is_scheduled(nest.stmt) or is_too_deep(nest)):
             loose.update(nest.paths)
     sch = pipeline.sch
     for handle in sch.get_child_loops(sch.state.root_name) if loose else ():

@@ -32,6 +32,7 @@ from tensorir.tir.schedule import LoopRV, Schedule
 
 # What an extent is taken to be when it is not known before the call.
 SYMBOLIC_EXTENT = 1024
+_MAX_DEPTH = 40
 _HUGE = 1 << 80  # sizes are cut to this, so that they stay within a float's range
 _MAX_SHUFFLED_STEP = 4  # up to which the emitter loads whole vectors and picks from them
 
@@ -41,6 +42,11 @@ Step = int | Expr | None
 
 def estimate(extent: Expr) -> int:
     return max(extent.value, 1) if isinstance(extent, IntImm) else SYMBOLIC_EXTENT
+
+
+def is_too_deep(nest: Any) -> bool:
+    """Proofs grow steeply with a nest's depth, and one this deep has no kernel's structure."""
+    return any(len(path) > _MAX_DEPTH for path in nest.paths.values())
 
 
 def is_step(step: Step, *values: int) -> bool:
@@ -165,7 +171,7 @@ class Pipeline:
 
     def stage_in(self, nest: Any) -> Stage | None:
         if nest not in self._stages:
-            block = plain_block(nest.stmt)
+            block = None if is_too_deep(nest) else plain_block(nest.stmt)
             self._stages[nest] = None if block is None else Stage(block, self.target)
         return self._stages[nest]
 

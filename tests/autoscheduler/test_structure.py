@@ -242,3 +242,15 @@ def test_a_gather_from_a_symbolic_stage_computes_no_more_than_that_stage():
     (a,), places = normal((4, 9)), np.arange(9, dtype="int32")
     expected = sum(np.exp(a)[:, places // d] for d in (1, 2, 3))
     np.testing.assert_allclose(tensorir.build(func)(a, places), expected, rtol=1e-5)
+
+
+def test_a_very_deep_nest_is_left_as_it_is():
+    n = te.var("n")
+    counter = tir.decl_buffer((n,), "int32")
+    body = tir.BufferStore(counter, counter[0] + 1, [0])
+    for _ in range(300):
+        body = tir.For(tir.Var("j", "int32"), 0, n, tir.ForKind.SERIAL, body)
+    func, count = tir.PrimFunc([counter], body), np.zeros(1, "int32")
+    assert not tensorir.autoschedule(func).trace.insts
+    tensorir.build(func)(count)
+    assert count[0] == 1
